@@ -1,0 +1,5 @@
+//! What a box is made of.
+
+mod plan;
+
+pub use plan::{Access, Mount};

@@ -1,0 +1,1 @@
+//! The box's private git folder, and keeping it in step with the host's.

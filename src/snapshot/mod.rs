@@ -1,0 +1,1 @@
+//! Incremental, content-addressed snapshots, and the way back to one.

@@ -1,0 +1,1 @@
+//! Pseudo-terminals, their emulation and their input.
