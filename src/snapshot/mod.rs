@@ -1,1 +1,32 @@
 //! Incremental, content-addressed snapshots, and the way back to one.
+//!
+//! The library is synchronous and knows nothing of boxes. One process uses a store at a time.
+
+mod apply;
+mod catalog;
+mod content;
+mod coverage;
+mod diff;
+mod model;
+mod objects;
+mod pack;
+mod path;
+mod plan;
+mod prune;
+mod restore;
+mod scan;
+mod stat_cache;
+mod store;
+mod tree;
+mod work;
+
+pub use coverage::Roots;
+pub use diff::{Change, ChangeKind, Entry, EntryKind, Summary};
+pub use model::{
+    Contents, Kept, KeptBecause, LeftOut, LeftOutBecause, Preview, Reason, Recovery, Restored,
+    Snapshot, SnapshotId, Target,
+};
+pub use path::{Area, EntryPath};
+pub use prune::{Limits, Pruned};
+pub use store::Store;
+pub use work::Progress;

@@ -1,0 +1,188 @@
+//! The store's front door. Nothing stays in memory between calls: each loads what it needs.
+
+use std::fs::DirBuilder;
+use std::io;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+
+use color_eyre::eyre::{Report, Result, WrapErr};
+
+use super::catalog::Catalog;
+use super::coverage::{Root, Roots};
+use super::diff::{self, Change, Summary};
+use super::model::{Contents, Reason, Recovery, Snapshot, SnapshotId};
+use super::objects::{Hash, Objects};
+use super::path::EntryPath;
+use super::scan::{Scan, Scanned};
+use super::stat_cache::StatCache;
+use super::tree::{self, Node};
+use super::work::Progress;
+
+pub struct Store {
+    pub(super) dir: PathBuf,
+    pub(super) roots: Vec<Root>,
+    pub(super) protected: Vec<EntryPath>,
+    pub(super) recovery: Option<Recovery>,
+}
+
+/// A store, loaded for one call that scans.
+pub(super) struct Loaded {
+    pub catalog: Catalog,
+    pub objects: Objects,
+    pub cache: StatCache,
+}
+
+impl Store {
+    /// Makes the store if it is missing, and finishes or reverses a restore that was interrupted.
+    pub fn open(store_dir: &Path, roots: Roots) -> Result<Self> {
+        let made = DirBuilder::new().recursive(true).mode(0o700).create(store_dir);
+        made.wrap_err_with(|| format!("cannot make {}", store_dir.display()))?;
+        let mut store = Self {
+            dir: store_dir.to_owned(),
+            roots: roots.each(),
+            protected: Vec::new(),
+            recovery: None,
+        };
+        store.recover()?;
+        Ok(store)
+    }
+
+    /// Tells, once, what became of an interrupted restore.
+    pub fn take_recovery(&mut self) -> Option<Recovery> {
+        self.recovery.take()
+    }
+
+    /// Sets the paths, such as secrets, that a restore leaves alone unless
+    /// [`Target::Files`](super::Target::Files) names them. Snapshots still cover them.
+    pub fn protect(&mut self, paths: Vec<EntryPath>) {
+        self.protected = paths;
+    }
+
+    /// Returns once the snapshot is on disk.
+    pub fn take(&mut self, reason: Reason, label: &str, progress: &Progress) -> Result<Snapshot> {
+        self.recover()?;
+        let take = || -> Result<_> {
+            let mut loaded = self.load()?;
+            let scanned = self.scan(&mut loaded, None, progress).map_err(advised)?;
+            let snapshot = loaded.catalog.add(reason, label, scanned);
+            loaded.catalog.write(&self.dir)?;
+            Ok(snapshot)
+        };
+        take().wrap_err("cannot take a snapshot")
+    }
+
+    /// Oldest first.
+    pub fn list(&self) -> Result<Vec<Snapshot>> {
+        Ok(self.catalog()?.records.into_iter().map(|record| record.snapshot).collect())
+    }
+
+    pub fn get(&self, id: SnapshotId) -> Result<Snapshot> {
+        Ok(self.catalog()?.find(id)?.snapshot.clone())
+    }
+
+    /// The newest snapshot that was taken before an action or on request.
+    pub fn default_target(&self) -> Result<Option<Snapshot>> {
+        Ok(self.catalog()?.default_target().cloned())
+    }
+
+    /// The state that the last restore replaced.
+    pub fn last_backup(&self) -> Result<Option<Snapshot>> {
+        Ok(self.catalog()?.newest(&[Reason::Backup]).cloned())
+    }
+
+    pub fn diff(&self, from: SnapshotId, to: SnapshotId) -> Result<Vec<Change>> {
+        let mut changes = Vec::new();
+        self.compare(from, to, &mut |change| changes.push(change))?;
+        Ok(changes)
+    }
+
+    /// Counts what [`Self::diff`] would list, without holding it.
+    pub fn summary(&self, from: SnapshotId, to: SnapshotId) -> Result<Summary> {
+        let mut summary = Summary::default();
+        self.compare(from, to, &mut |change| summary.count(&change))?;
+        Ok(summary)
+    }
+
+    fn compare(
+        &self,
+        from: SnapshotId,
+        to: SnapshotId,
+        report: &mut dyn FnMut(Change),
+    ) -> Result<()> {
+        let catalog = self.catalog()?;
+        let tops = [catalog.find(from)?.top, catalog.find(to)?.top];
+        if tops[0] == tops[1] {
+            return Ok(());
+        }
+        diff::walk(&self.objects()?, tops, report)
+            .wrap_err_with(|| format!("cannot compare snapshots {from} and {to}"))
+    }
+
+    /// At most `limit` bytes of a file. `None` if the snapshot has no file or link there.
+    pub fn read(&self, id: SnapshotId, path: &EntryPath, limit: u64) -> Result<Option<Contents>> {
+        let (top, objects) = (self.catalog()?.find(id)?.top, self.objects()?);
+        let read = || -> io::Result<_> {
+            Ok(match tree::lookup(&objects, top, path)? {
+                Some(Node::File { content, .. }) => {
+                    Some(Contents { bytes: content.head(limit, &objects)?, size: content.size })
+                }
+                Some(Node::Link { target }) => {
+                    let size = target.len() as u64;
+                    Some(Contents { bytes: target[..size.min(limit) as usize].to_vec(), size })
+                }
+                _ => None,
+            })
+        };
+        read().wrap_err_with(|| format!("cannot read {path} from snapshot {id}"))
+    }
+
+    pub(super) fn catalog(&self) -> Result<Catalog> {
+        Catalog::read(&self.dir)
+    }
+
+    pub(super) fn objects(&self) -> Result<Objects> {
+        Objects::load(&self.dir).wrap_err_with(|| format!("cannot read {}", self.dir.display()))
+    }
+
+    pub(super) fn load(&self) -> Result<Loaded> {
+        Ok(Loaded {
+            catalog: self.catalog()?,
+            objects: self.objects()?,
+            cache: StatCache::load(&self.dir),
+        })
+    }
+
+    /// Stores the present state durably, without naming it in the catalog.
+    pub(super) fn scan(
+        &self,
+        loaded: &mut Loaded,
+        target: Option<Hash>,
+        progress: &Progress,
+    ) -> io::Result<Scanned> {
+        let Loaded { catalog, objects, cache } = loaded;
+        let earlier: Vec<_> =
+            catalog.records.last().map(|record| record.top).into_iter().chain(target).collect();
+        let scanned =
+            Scan { roots: &self.roots, objects, cache, earlier: &earlier, progress }.run()?;
+        objects.commit()?;
+        if let Err(error) = cache.save(&self.dir) {
+            tracing::warn!("cannot save the stat cache, so the next snapshot is slower: {error}");
+        }
+        Ok(scanned)
+    }
+}
+
+pub(super) fn is_disk_full(error: &io::Error) -> bool {
+    use io::ErrorKind::{FileTooLarge, QuotaExceeded, StorageFull};
+    matches!(error.kind(), StorageFull | QuotaExceeded | FileTooLarge)
+}
+
+/// Adds what to do next, where that is known.
+pub(super) fn advised(error: io::Error) -> Report {
+    let advice = match error.kind() {
+        _ if is_disk_full(&error) => "free some disk space and try again",
+        io::ErrorKind::InvalidData => "choose another snapshot, or restore other files by name",
+        _ => return error.into(),
+    };
+    io::Error::new(error.kind(), format!("{error}; {advice}")).into()
+}
