@@ -104,6 +104,14 @@ impl Dir {
         )
     }
 
+    /// Like [`Self::write`], but leaves a file that already holds these bytes as it is.
+    pub fn update(&self, path: impl AsRef<Path>, bytes: &[u8], permissions: u32) -> io::Result<()> {
+        match self.read(&path, bytes.len() as u64) {
+            Ok(present) if present == bytes => Ok(()),
+            _ => self.write(path, bytes, permissions),
+        }
+    }
+
     /// Replaces a file in one step, making the folders above it. A link in its place is replaced.
     pub fn write(&self, path: impl AsRef<Path>, bytes: &[u8], permissions: u32) -> io::Result<()> {
         self.replace(path.as_ref(), bytes, permissions, false)

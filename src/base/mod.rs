@@ -1,6 +1,8 @@
 //! Plumbing that every layer shares.
 
 pub mod dir;
+pub mod log;
+pub mod process;
 pub mod stored;
 pub mod text;
 

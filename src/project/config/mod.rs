@@ -1,0 +1,121 @@
+//! config.toml. A mistake in it is an error that names the line, never a silent default.
+
+mod dashboard;
+mod resources;
+
+use color_eyre::eyre::{Result, WrapErr, eyre};
+use serde::Deserialize;
+use toml::Spanned;
+
+pub use dashboard::DashboardConfig;
+pub use resources::Resources;
+
+use super::{BackendKind, Home, Mode};
+use crate::base::dir::if_exists;
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    /// For projects that are added from now on.
+    pub mode: Option<Mode>,
+    /// For projects that are added from now on.
+    pub backend: Option<BackendKind>,
+    pub network: NetworkConfig,
+    pub dashboard: DashboardConfig,
+    #[serde(rename = "box")]
+    pub resources: Resources,
+    version: Option<Spanned<u32>>,
+    #[serde(skip)]
+    source: Source,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct NetworkConfig {
+    pub allow: Vec<Spanned<String>>,
+    pub deny: Vec<Spanned<String>>,
+}
+
+#[derive(Clone, Debug, Default)]
+struct Source {
+    path: String,
+    text: String,
+}
+
+const VERSION: u32 = 1;
+
+impl Config {
+    pub fn load(home: &Home) -> Result<Self> {
+        let path = home.config_file().display().to_string();
+        let text = if_exists(std::fs::read_to_string(home.config_file()))
+            .wrap_err_with(|| format!("cannot read {path}"))?;
+        Self::parse(path, text.unwrap_or_default())
+    }
+
+    fn parse(path: String, text: String) -> Result<Self> {
+        let source = Source { path, text };
+        let parsed: Self = toml::from_str(&source.text).map_err(|error| {
+            source.error(error.span().map_or(0, |span| span.start), error.message())
+        })?;
+        let config = Self { source, ..parsed };
+        match &config.version {
+            Some(version) if *version.get_ref() != VERSION => Err(config.error_at(
+                version,
+                format!("this SafeDev reads config format {VERSION}; upgrade SafeDev"),
+            )),
+            _ => Ok(config),
+        }
+    }
+
+    /// An error about a value that only a higher layer can judge.
+    pub fn error_at<T>(&self, value: &Spanned<T>, problem: impl ToString) -> color_eyre::Report {
+        self.source.error(value.span().start, &problem.to_string())
+    }
+
+    /// The backend for a new project: the environment's, the config's, or this system's usual one.
+    pub fn default_backend(&self) -> Result<BackendKind> {
+        match std::env::var("SAFEDEV_BACKEND") {
+            Ok(name) if !name.is_empty() => name.parse().map_err(|e| eyre!("SAFEDEV_BACKEND: {e}")),
+            _ if cfg!(target_os = "linux") => Ok(self.backend.unwrap_or(BackendKind::Native)),
+            _ => Ok(self.backend.unwrap_or(BackendKind::Lima)),
+        }
+    }
+}
+
+impl Source {
+    fn error(&self, offset: usize, problem: &str) -> color_eyre::Report {
+        let line = self.text.bytes().take(offset).filter(|byte| *byte == b'\n').count() + 1;
+        eyre!("{}, line {line}: {}", self.path, problem.trim_end())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parse(text: &str) -> Result<Config> {
+        Config::parse("config.toml".into(), text.into())
+    }
+
+    #[test]
+    fn reads_a_file_as_windows_saves_it() {
+        let config =
+            parse("\u{feff}mode = \"Locked\"\r\n[network]\r\nallow = ['a.test']\r\n").unwrap();
+        assert_eq!(config.mode, Some(Mode::Locked));
+        assert_eq!(config.network.allow[0].get_ref(), "a.test");
+    }
+
+    #[test]
+    fn every_mistake_names_its_line() {
+        for (text, cause) in [
+            ("\nmdoe = 'locked'", "unknown field `mdoe`"),
+            ("\nmode = 'lax'", "use locked, normal, trusted"),
+            ("\nmode = locked", "quoted"),
+            ("\nversion = 2", "upgrade SafeDev"),
+        ] {
+            let message = parse(text).unwrap_err().to_string();
+            assert!(message.starts_with("config.toml, line 2: "), "{message}");
+            assert!(message.contains(cause), "{message}");
+        }
+    }
+}

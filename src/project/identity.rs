@@ -1,0 +1,134 @@
+//! Which project a path belongs to.
+//!
+//! A box's name is derived from the folder itself as well as its path, so another folder at the
+//! same path can never come by the first one's home, rules or credentials.
+
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::time::UNIX_EPOCH;
+
+use color_eyre::eyre::{Result, bail, eyre};
+
+use super::{Home, Project, user_home};
+use crate::base::text::printable;
+
+/// Short enough for a host name and for a VM's socket path.
+const LONGEST_REPO_NAME: usize = 32;
+
+#[derive(Clone, Debug)]
+pub enum Found {
+    Known(Project),
+    New(Candidate),
+}
+
+/// A folder that can become a project.
+#[derive(Clone, Debug)]
+pub struct Candidate {
+    pub root: PathBuf,
+    /// Why the user must agree first, if they must.
+    pub question: Option<String>,
+}
+
+impl Found {
+    /// The enclosing known project or git root of `path`, or else that folder itself.
+    pub fn at(home: &Home, path: &Path) -> Result<Self> {
+        let start = path.canonicalize().map_err(|error| match error.kind() {
+            std::io::ErrorKind::NotFound => eyre!("there is no folder {}", printable(path)),
+            _ => eyre!("cannot open {}: {error}", printable(path)),
+        })?;
+        if !start.is_dir() {
+            bail!("{} is a file; a project is a folder", printable(path));
+        }
+        let mut git_root = None;
+        let mut question = None;
+        for folder in start.ancestors() {
+            if let Some(project) = Project::load(home, &box_name(folder)?)? {
+                let Some(inner) = git_root else { return Ok(Self::Known(project)) };
+                question = Some(format!(
+                    "{} is a git repository inside the project {}, whose box may have made it. \
+                     Give it a box of its own?",
+                    printable(inner),
+                    printable(folder)
+                ));
+                break;
+            }
+            // A home folder under git, as for dotfiles, does not make all below it one project.
+            let is_git_root = || folder.join(".git").symlink_metadata().is_ok();
+            if git_root.is_none() && is_git_root() && refusal(home, folder).is_none() {
+                git_root = Some(folder);
+            }
+        }
+        let root = git_root.unwrap_or(&start).to_owned();
+        if let Some(reason) = refusal(home, &root) {
+            bail!("{} cannot be a project: {reason}", printable(&root));
+        }
+        if question.is_none() && Project::all(home)?.0.iter().any(|old| old.state.root == root) {
+            question = Some(format!(
+                "{} is not the folder that SafeDev knew at this path. Give it a new, empty box?",
+                printable(&root)
+            ));
+        }
+        Ok(Self::New(Candidate { root, question }))
+    }
+}
+
+fn refusal(home: &Home, root: &Path) -> Option<&'static str> {
+    let overlaps = |state: &Path| state.starts_with(root) || root.starts_with(state);
+    if root.parent().is_none() {
+        Some("its box would see every file on this machine. Choose a repo's folder")
+    } else if user_home().is_some_and(|home| home.starts_with(root)) {
+        Some("its box would see your whole home folder. Choose a repo's folder")
+    } else if home.data_dir().starts_with(root)
+        || home.config_dir().starts_with(root)
+        || overlaps(&home.boxes_dir())
+        || overlaps(&home.run_dir())
+    {
+        Some("its box could change SafeDev's own settings and state. Choose another folder")
+    } else if root.to_str().is_none() {
+        Some("its path is not valid UTF-8. Rename the folder")
+    } else {
+        None
+    }
+}
+
+/// `safedev-<repo>-<8 hex digits>`.
+pub(super) fn box_name(root: &Path) -> std::io::Result<String> {
+    // Device numbers change between boots. The birth time tells apart folders that reuse an inode.
+    let metadata = root.symlink_metadata()?;
+    let born = metadata.created().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
+    let mut hasher = blake3::Hasher::new();
+    hasher.update(root.as_os_str().as_bytes());
+    hasher.update(&metadata.ino().to_le_bytes());
+    hasher.update(&born.unwrap_or_default().as_nanos().to_le_bytes());
+    Ok(format!("safedev-{}-{}", repo_name(root), &hasher.finalize().to_hex()[..8]))
+}
+
+/// The folder's name, in characters that are safe in any guest path, script or engine.
+pub(super) fn repo_name(root: &Path) -> String {
+    let name = root.file_name().unwrap_or_default().to_string_lossy();
+    let words = name.split(|c: char| !c.is_ascii_alphanumeric() && !"._-".contains(c));
+    let mut name = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join("-");
+    name.truncate(LONGEST_REPO_NAME);
+    match name.trim_matches(['.', '_', '-']) {
+        "" => "project".to_owned(),
+        name => name.to_owned(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_folder_name_gives_a_plain_repo_name() {
+        for (folder, name) in [
+            ("/a/my_app.v2", "my_app.v2"),
+            ("/a/it's a, \"café\" $(x)", "it-s-a-caf-x"),
+            ("/a/.dotfiles", "dotfiles"),
+            ("/a/日本語", "project"),
+        ] {
+            assert_eq!(repo_name(Path::new(folder)), name);
+        }
+    }
+}

@@ -1,0 +1,121 @@
+//! The record of what ran in a box. An action is written again as it changes; its last line counts.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use color_eyre::eyre::Result;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{BackendKind, Mode, Network, Project};
+use crate::base::log::Log;
+use crate::base::stored::Stored;
+
+/// About 60,000 actions, and as many again in the older generation.
+const SIZE_LIMIT: u64 = 32 << 20;
+
+pub type ActionId = u64;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum ActionKind {
+    Run,
+    Install,
+    Agent,
+    Rollback,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Action {
+    pub id: ActionId,
+    pub kind: ActionKind,
+    /// Printable, as all text here is.
+    pub command: String,
+    pub directory: String,
+    pub started: Timestamp,
+    /// `None` while it runs, and when its keeper died first.
+    pub duration_ms: Option<u64>,
+    /// `None` where the end was not observed.
+    pub status: Option<i32>,
+    pub mode: Mode,
+    pub network: Network,
+    pub backend: BackendKind,
+    /// What was approved, and by whom.
+    pub approval: Option<String>,
+    pub snapshot_before: Option<u32>,
+    pub snapshot_after: Option<u32>,
+    /// `None` until they have been worked out.
+    pub changes: Option<ChangeCounts>,
+    /// The changes in a few lines, which outlast the snapshots.
+    pub outline: Vec<String>,
+    /// Reached from the box while the action ran, as `host:port`.
+    pub hosts: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ChangeCounts {
+    pub added: u64,
+    pub modified: u64,
+    pub removed: u64,
+}
+
+impl Stored for Action {
+    const VERSION: u32 = 1;
+}
+
+pub struct Journal {
+    log: Log<Action>,
+}
+
+impl Journal {
+    pub fn of(project: &Project) -> Self {
+        Self { log: Log::new(project.dir().join("journal.jsonl"), SIZE_LIMIT) }
+    }
+
+    pub fn record(&mut self, action: &Action) -> Result<()> {
+        self.log.append(action)
+    }
+
+    /// The newest actions, newest first.
+    pub fn recent(&self, limit: usize) -> Result<Vec<Action>> {
+        // Actions begin in the order of their ids, so once enough opening lines have been passed,
+        // nothing further back can be newer.
+        let (mut actions, mut begun) = (BTreeMap::new(), 0);
+        self.log.read_backwards(|action| {
+            begun += usize::from(action.duration_ms.is_none());
+            actions.entry(action.id).or_insert(action);
+            begun < limit
+        })?;
+        Ok(actions.into_values().rev().take(limit).collect())
+    }
+
+    pub fn find(&self, id: ActionId) -> Result<Option<Action>> {
+        let mut found = None;
+        self.log.read_backwards(|action| {
+            found = (action.id == id).then_some(action);
+            found.is_none()
+        })?;
+        Ok(found)
+    }
+}
+
+impl fmt::Display for ActionKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Run => "run",
+            Self::Install => "install",
+            Self::Agent => "agent",
+            Self::Rollback => "rollback",
+        })
+    }
+}
+
+impl fmt::Display for ChangeCounts {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let counts = [(self.added, "added"), (self.modified, "changed"), (self.removed, "removed")];
+        let parts: Vec<_> = (counts.iter().filter(|(count, _)| *count > 0))
+            .map(|(count, verb)| format!("{} {verb}", crate::base::text::counted(*count, "file")))
+            .collect();
+        f.pad(&if parts.is_empty() { "no files changed".to_owned() } else { parts.join(", ") })
+    }
+}

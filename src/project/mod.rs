@@ -1,0 +1,14 @@
+//! A project's identity, settings and records, all kept outside its folder.
+
+pub mod config;
+mod home;
+mod identity;
+pub mod journal;
+mod policy;
+mod state;
+
+pub use config::Config;
+pub use home::{Home, user_home};
+pub use identity::{Candidate, Found};
+pub use policy::{BackendKind, Mode, Network};
+pub use state::{Choices, LoginChoice, Project, State};

@@ -1,0 +1,175 @@
+//! A known project, and the files that SafeDev keeps for it.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use color_eyre::eyre::{Report, Result, WrapErr, bail};
+use serde::{Deserialize, Serialize};
+
+use super::home::make_private;
+use super::identity::{box_name, repo_name};
+use super::{BackendKind, Candidate, Config, Home, Mode, Network};
+use crate::base::stored::Stored;
+use crate::base::text::printable;
+
+#[derive(Clone, Debug)]
+pub struct Project {
+    pub home: Home,
+    /// The box's name.
+    pub name: String,
+    pub state: State,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct State {
+    pub root: PathBuf,
+    pub mode: Mode,
+    pub backend: BackendKind,
+    /// Set only where it should differ from the mode's.
+    pub network: Option<Network>,
+    pub allow: Vec<String>,
+    pub deny: Vec<String>,
+    /// By the agent's name, once the user has chosen.
+    pub logins: BTreeMap<String, LoginChoice>,
+}
+
+/// How an agent in the box comes by its login.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum LoginChoice {
+    Inside,
+    /// The hash tells the last copy from a login that was made in the box since.
+    Copied {
+        hash: String,
+    },
+}
+
+impl Stored for State {
+    const VERSION: u32 = 1;
+}
+
+/// What the user asked for. `None` keeps the present setting, or takes the default.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Choices {
+    pub mode: Option<Mode>,
+    pub backend: Option<BackendKind>,
+    pub network: Option<Network>,
+}
+
+impl State {
+    pub fn network(&self) -> Network {
+        self.network.unwrap_or(self.mode.network())
+    }
+
+    pub fn apply(&mut self, choices: Choices) {
+        // A new mode brings its own network, but never reopens one that the user shut.
+        let new_mode = choices.mode.is_some_and(|mode| mode != self.mode);
+        let kept = self.network.filter(|network| !new_mode || *network == Network::None);
+        self.network = choices.network.or(kept);
+        self.mode = choices.mode.unwrap_or(self.mode);
+        self.backend = choices.backend.unwrap_or(self.backend);
+    }
+}
+
+impl Project {
+    pub fn create(home: &Home, candidate: &Candidate, choices: Choices) -> Result<Self> {
+        let config = Config::load(home)?;
+        let name = box_name(&candidate.root)?;
+        if let Some(added_meanwhile) = Self::load(home, &name)? {
+            return Ok(added_meanwhile);
+        }
+        let state = State {
+            root: candidate.root.clone(),
+            mode: choices.mode.or(config.mode).unwrap_or(Mode::Normal),
+            backend: choices.backend.map_or_else(|| config.default_backend(), Ok)?,
+            network: choices.network,
+            allow: Vec::new(),
+            deny: Vec::new(),
+            logins: BTreeMap::new(),
+        };
+        let project = Self { home: home.clone(), name, state };
+        make_private(&project.box_home())?;
+        project.save()?;
+        Ok(project)
+    }
+
+    pub fn load(home: &Home, name: &str) -> Result<Option<Self>> {
+        let state = State::load(&home.boxes_dir().join(name).join("project.json"))?;
+        Ok(state.map(|state| Self { home: home.clone(), name: name.to_owned(), state }))
+    }
+
+    /// Every project, by path, and an error for each one that cannot be read.
+    pub fn all(home: &Home) -> Result<(Vec<Self>, Vec<Report>)> {
+        let (mut projects, mut errors) = (Vec::new(), Vec::new());
+        for entry in home.boxes_dir().read_dir().wrap_err("cannot list the projects")? {
+            let name = entry?.file_name().to_string_lossy().into_owned();
+            if name.starts_with("safedev-") {
+                match Self::load(home, &name) {
+                    Ok(project) => projects.extend(project),
+                    Err(error) => errors.push(error),
+                }
+            }
+        }
+        projects.sort_by(|a, b| (&a.state.root, &a.name).cmp(&(&b.state.root, &b.name)));
+        Ok((projects, errors))
+    }
+
+    pub fn save(&self) -> Result<()> {
+        self.state.save(&self.state_file())
+    }
+
+    /// Whether the folder at the project's path is still the one that was added.
+    pub fn is_present(&self) -> bool {
+        box_name(self.root()).is_ok_and(|name| name == self.name)
+    }
+
+    pub fn ensure_present(&self) -> Result<()> {
+        if !self.is_present() {
+            bail!(
+                "the project's folder {} was moved, deleted or replaced. Put it back, or remove \
+                 its box with `safedev destroy --project {}`",
+                printable(self.root()),
+                self.name
+            );
+        }
+        Ok(())
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.state.root
+    }
+
+    /// The folder's own name, for the screen.
+    pub fn title(&self) -> String {
+        printable(self.root().file_name().unwrap_or_default())
+    }
+
+    pub fn repo_name(&self) -> String {
+        repo_name(self.root())
+    }
+
+    /// Where the box sees the project.
+    pub fn workspace(&self) -> PathBuf {
+        Path::new("/workspaces").join(self.repo_name())
+    }
+
+    /// Holds all that is kept for this project.
+    pub fn dir(&self) -> PathBuf {
+        self.home.boxes_dir().join(&self.name)
+    }
+
+    pub fn state_file(&self) -> PathBuf {
+        self.dir().join("project.json")
+    }
+
+    /// The host's side of /home/dev.
+    pub fn box_home(&self) -> PathBuf {
+        self.dir().join("home")
+    }
+
+    /// A socket or lock, under a name that is short enough for a socket's address.
+    pub fn run_file(&self, extension: &str) -> PathBuf {
+        let digest = blake3::hash(self.name.as_bytes()).to_hex();
+        self.home.run_dir().join(format!("{}.{extension}", &digest[..16]))
+    }
+}
