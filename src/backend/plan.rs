@@ -1,8 +1,10 @@
 //! The description of a box that a backend builds: data first, system calls second.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
+
+use crate::project::config::Resources;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Access {
@@ -25,5 +27,36 @@ impl Mount {
 
     pub fn read_write(host: impl Into<PathBuf>, guest: impl Into<PathBuf>) -> Self {
         Self { host: host.into(), guest: guest.into(), access: Access::ReadWrite }
+    }
+}
+
+/// Everything that a backend needs to build one box.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Plan {
+    pub name: String,
+    pub hostname: String,
+    /// A host folder of the backend's own, which lasts until the box is destroyed.
+    pub dir: PathBuf,
+    pub mounts: Vec<Mount>,
+    /// Host paths that stay out of the box even where they lie inside a system folder.
+    pub withheld: Vec<PathBuf>,
+    pub resources: Resources,
+}
+
+/// Read-only mounts that show `path` where the host has it, but for what is withheld below it.
+///
+/// Siblings are lent one by one instead of masking the withheld entry, because a mask falls off
+/// when the host replaces what it covers, and cannot cover what is made later.
+pub fn lend(path: &Path, withheld: &[PathBuf]) -> Vec<Mount> {
+    let Ok(metadata) = path.symlink_metadata() else { return Vec::new() };
+    if withheld.iter().any(|secret| secret == path) {
+        Vec::new()
+    } else if metadata.is_dir() && withheld.iter().any(|secret| secret.starts_with(path)) {
+        let entries = path.read_dir().into_iter().flatten().flatten();
+        entries.flat_map(|entry| lend(&entry.path(), withheld)).collect()
+    } else if metadata.is_dir() || metadata.is_file() || metadata.is_symlink() {
+        vec![Mount::read_only(path, path)]
+    } else {
+        Vec::new()
     }
 }

@@ -24,3 +24,5 @@ pub use row::{Row, paint};
 pub use sanitizer::Sanitizer;
 pub use screen::{Cursor, CursorShape, Screen, ScreenUpdate, Seen, Size};
 pub use style::{Color, Rgb, Style};
+
+pub mod pty;

@@ -1,0 +1,70 @@
+//! The steps from a fresh host process to a confined relay, and the monitor that outlasts it.
+
+use std::fs::File;
+use std::io;
+use std::os::fd::AsFd;
+use std::os::unix::net::UnixStream;
+
+use color_eyre::eyre::{OptionExt, Result, WrapErr};
+use rustix::event::{PollFd, PollFlags, poll};
+use rustix::process::{self, Pid, PidfdFlags, Signal, WaitOptions};
+
+use super::{Blueprint, Built, confine, namespaces, root, seccomp};
+use crate::base::process::shed_inheritance;
+use crate::relay::guest;
+use crate::relay::wire::{self, BOX_FRAME_LIMIT, Inbox};
+
+/// The link arrives as standard input.
+pub fn main() -> Result<()> {
+    shed_inheritance();
+    let link = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
+    rustix::stdio::dup2_stdin(File::open("/dev/null")?)?;
+    let mut inbox = Inbox::new(BOX_FRAME_LIMIT);
+    let (blueprint, _) = inbox.receive(&link)?.ok_or_eyre("no plan for the box")?;
+
+    let built: Built = build(&blueprint, &link).map_err(|error| format!("{error:#}"));
+    wire::send(&link, &built, &[])?;
+    if built.is_ok() {
+        guest::serve(link, inbox)?;
+    }
+    Ok(())
+}
+
+/// Returns only in the box's first process, or with an error.
+fn build(blueprint: &Blueprint, link: &UnixStream) -> Result<Vec<String>> {
+    let host_user_is_root = process::geteuid().is_root();
+    namespaces::enter()?;
+    if let Some(first_process) = fork().wrap_err("cannot start the box's first process")? {
+        monitor(first_process, link);
+    }
+    process::set_parent_process_death_signal(Some(Signal::KILL))?;
+    namespaces::furnish(&blueprint.plan.hostname)?;
+    root::build_and_enter(blueprint, host_user_is_root)?;
+    confine::drop_privileges().wrap_err("cannot drop the box's privileges")?;
+    let landlock = confine::landlock(&blueprint.plan).wrap_err("cannot apply Landlock")?;
+    seccomp::install().wrap_err("cannot install the seccomp filter")?;
+
+    let always = ["namespaces", "no capabilities", "seccomp"].into_iter();
+    Ok(always.chain(landlock.then_some("Landlock")).map(str::to_owned).collect())
+}
+
+#[allow(unsafe_code)]
+fn fork() -> io::Result<Option<Pid>> {
+    // SAFETY: this process has one thread, or the kernel would have refused the user namespace.
+    match unsafe { libc::fork() } {
+        -1 => Err(io::Error::last_os_error()),
+        pid => Ok(Pid::from_raw(pid)),
+    }
+}
+
+/// Ends the box when the keeper goes, from outside, where nothing in the box can prevent it.
+fn monitor(first_process: Pid, link: &UnixStream) -> ! {
+    if let Ok(ended) = process::pidfd_open(first_process, PidfdFlags::empty()) {
+        let mut either = [PollFd::new(&ended, PollFlags::IN), PollFd::new(link, PollFlags::RDHUP)];
+        let _ = rustix::io::retry_on_intr(|| poll(&mut either, None));
+    }
+    // The kernel kills the rest of a pid namespace before its first process can be collected.
+    let _ = process::kill_process(first_process, Signal::KILL);
+    let _ = process::waitpid(Some(first_process), WaitOptions::empty());
+    std::process::exit(0)
+}

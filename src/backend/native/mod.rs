@@ -1,0 +1,118 @@
+//! A box made of Linux namespaces, built by this program alone.
+//!
+//! The keeper starts a monitor with an empty environment. The monitor enters the namespaces and
+//! forks the box's first process, which builds the file system, confines itself and becomes the
+//! relay.
+
+mod confine;
+mod etc;
+mod init;
+mod mount;
+mod namespaces;
+mod root;
+mod seccomp;
+
+use std::net::Shutdown;
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Stdio};
+use std::time::Duration;
+
+use color_eyre::eyre::{OptionExt, Result, WrapErr, bail, eyre};
+use serde::{Deserialize, Serialize};
+
+pub use init::main as box_main;
+pub use namespaces::probe_main;
+
+use super::{Allocation, Backend, Boundary, Meter, Plan, Running, Started, Usage};
+use crate::base::process::own_program;
+use crate::relay::wire::{self, BOX_FRAME_LIMIT, Inbox};
+
+pub const BOX_ROLE: &str = "__box";
+pub const PROBE_ROLE: &str = "__probe";
+
+pub struct Native;
+
+/// The first message to the monitor.
+#[derive(Serialize, Deserialize)]
+struct Blueprint {
+    plan: Plan,
+    program: PathBuf,
+}
+
+/// The first message back: the protections in force, or why there is no box.
+type Built = Result<Vec<String>, String>;
+
+impl Backend for Native {
+    fn boundary(&self) -> Boundary {
+        Boundary::SharedKernel
+    }
+
+    fn check(&self) -> Result<()> {
+        let probe = own_program(PROBE_ROLE)?.env_clear().output()?;
+        if !probe.status.success() {
+            bail!("{}", String::from_utf8_lossy(&probe.stderr).trim());
+        }
+        Ok(())
+    }
+
+    fn runs_host_tools(&self) -> bool {
+        true
+    }
+
+    fn start(&self, plan: &Plan, _: &dyn Fn(&str)) -> Result<Started> {
+        let program = std::env::current_exe().and_then(|path| path.canonicalize());
+        let program =
+            program.wrap_err("the safedev program was replaced; run the command again")?;
+        let (link, theirs) = UnixStream::pair()?;
+        let monitor = own_program(BOX_ROLE)?
+            .env_clear()
+            .stdin(OwnedFd::from(theirs))
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn()
+            .wrap_err("cannot start the box's first process")?;
+        let running = NativeBox { monitor, link: link.try_clone()?, meter: Meter::default() };
+
+        wire::send(&link, &Blueprint { plan: plan.clone(), program }, &[])?;
+        let (built, _) = Inbox::new(BOX_FRAME_LIMIT)
+            .receive::<Built>(&link)?
+            .ok_or_eyre("the box's first process ended while it was being set up")?;
+        Ok(Started {
+            link,
+            output_delay: Duration::ZERO,
+            protections: built.map_err(|reason| eyre!(reason))?,
+            allocation: Allocation::default(),
+            running: Box::new(running),
+        })
+    }
+
+    fn destroy(&self, _: &str, _: &Path) -> Result<()> {
+        // Namespaces end with their last process, so a stopped box has nothing left.
+        Ok(())
+    }
+}
+
+struct NativeBox {
+    monitor: Child,
+    link: UnixStream,
+    meter: Meter,
+}
+
+impl Running for NativeBox {
+    fn measure(&mut self) -> Usage {
+        self.meter.measure(self.monitor.id())
+    }
+
+    fn stop(&mut self) -> Result<()> {
+        let _ = self.link.shutdown(Shutdown::Both);
+        self.monitor.wait().map(drop).wrap_err("cannot wait for the box to end")
+    }
+}
+
+impl Drop for NativeBox {
+    fn drop(&mut self) {
+        let _ = self.stop();
+    }
+}

@@ -1,0 +1,115 @@
+//! The relay: it does what the keeper asks, and decides nothing.
+
+mod jobs;
+mod listen;
+mod observe;
+mod processes;
+pub mod shim;
+
+use std::io;
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
+use std::sync::{Arc, Mutex};
+use std::thread;
+
+use rustix::process::DumpableBehavior;
+
+use self::jobs::Jobs;
+use super::protocol::{Answer, Failure, Order, Origin, Report, RequestId, Task};
+use super::wire::{self, Inbox};
+use crate::base::lock;
+
+/// Abstract, so that it exists only in the box's network namespace and needs no writable folder.
+const SHIM_SOCKET: &str = "safedev-relay";
+
+struct Relay {
+    link: Mutex<UnixStream>,
+    jobs: Jobs,
+}
+
+/// Serves the keeper until the link closes.
+pub fn serve(link: UnixStream, mut inbox: Inbox) -> io::Result<()> {
+    // Otherwise programs in the box, which share the relay's user, could trace it or take its link.
+    rustix::process::set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
+    let relay = Arc::new(Relay { link: Mutex::new(link.try_clone()?), jobs: Jobs::default() });
+    listen::for_shims(&relay)?;
+    relay.in_background(jobs::reap)?;
+    while let Some((Order { id, task }, _)) = inbox.receive(&link)? {
+        relay.perform(id, task);
+    }
+    Ok(())
+}
+
+impl Relay {
+    fn perform(self: &Arc<Self>, id: RequestId, task: Task) {
+        let done = |result: io::Result<()>| self.reply(id, result.map(|()| Answer::Done));
+        match task {
+            Task::Spawn(spawn) => self.jobs.spawn(id, &spawn, |started| match started {
+                Ok((pid, fds)) => {
+                    self.report(&Report::Reply { id, outcome: Ok(Answer::Spawned { pid }) }, &fds)
+                }
+                Err(failure) => self.report(&Report::Reply { id, outcome: Err(failure) }, &[]),
+            }),
+            Task::Resize { job, rows, cols } => done(self.jobs.resize(job, rows, cols)),
+            Task::Signal { job, signal } => done(self.jobs.signal(job, signal.local())),
+            Task::Kill { pid } => done(processes::signal(pid, rustix::process::Signal::KILL)),
+            Task::Listen { port } => done(listen::on_port(self, port)),
+            Task::End { job } => self.reply_later(id, move |relay| {
+                relay.jobs.end(job);
+                Ok(Answer::Done)
+            }),
+            Task::Processes => self.reply(id, Ok(Answer::Processes(processes::all()))),
+            Task::Owner { port } => {
+                let origin = processes::owner_of_port(port).map(|pid| self.origin(pid));
+                self.reply(id, Ok(Answer::Origin(origin.unwrap_or_default())));
+            }
+            Task::AwaitExit { pid } => self.reply_later(id, move |_| {
+                processes::await_exit(pid, None);
+                Ok(Answer::Done)
+            }),
+            Task::Observe { paths, host_port } => {
+                self.reply(id, observe::boundary(paths, host_port).map(Answer::Observed));
+            }
+        }
+    }
+
+    fn origin(&self, pid: u32) -> Origin {
+        let lineage = processes::lineage(pid);
+        let job = lineage.iter().find_map(|process| self.jobs.of_session(process.session));
+        Origin { lineage, job }
+    }
+
+    fn reply(&self, id: RequestId, result: io::Result<Answer>) {
+        let outcome = result.map_err(|error| Failure { message: error.to_string(), status: 1 });
+        self.report(&Report::Reply { id, outcome }, &[]);
+    }
+
+    fn reply_later(
+        self: &Arc<Self>,
+        id: RequestId,
+        work: impl FnOnce(&Self) -> io::Result<Answer> + Send + 'static,
+    ) {
+        if let Err(error) = self.in_background(move |relay| relay.reply(id, work(relay))) {
+            self.reply(id, Err(error));
+        }
+    }
+
+    fn in_background(
+        self: &Arc<Self>,
+        work: impl FnOnce(&Self) + Send + 'static,
+    ) -> io::Result<()> {
+        let relay = Arc::clone(self);
+        thread::Builder::new().spawn(move || work(&relay)).map(drop)
+    }
+
+    fn report(&self, report: &Report, fds: &[OwnedFd]) {
+        // A broken link ends `serve`, which ends the box.
+        let _ = wire::send(&*lock(&self.link), report, fds);
+    }
+}
+
+fn shell_status(status: ExitStatus) -> i32 {
+    status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or(0))
+}

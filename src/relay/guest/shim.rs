@@ -1,0 +1,69 @@
+//! What stands in for a package manager in the box: it asks the keeper and does as it is told.
+
+use std::ffi::OsString;
+use std::io;
+use std::os::linux::net::SocketAddrExt;
+use std::os::unix::net::{SocketAddr, UnixStream};
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use rustix::process::Signal;
+
+use super::{SHIM_SOCKET, jobs, shell_status};
+use crate::relay::protocol::{Environment, GUEST_PROGRAM, GUEST_SHIMS, ShimCall, ShimStep};
+use crate::relay::wire::{self, BOX_FRAME_LIMIT, Inbox};
+
+/// Acts as the shim that this process was started as, if it was, and gives its exit status.
+pub fn run_if_called() -> Option<i32> {
+    let mut args = std::env::args_os();
+    let program = PathBuf::from(args.next()?).file_name()?.to_str()?.to_owned();
+    let is_shim = Path::new(GUEST_SHIMS).join(&program).is_symlink()
+        && std::env::current_exe().is_ok_and(|exe| exe.starts_with(GUEST_PROGRAM));
+    is_shim.then(|| {
+        stand_in(&program, args.collect()).unwrap_or_else(|error| {
+            eprintln!("safedev: {program}: {error}");
+            if error.kind() == io::ErrorKind::NotFound { 127 } else { 126 }
+        })
+    })
+}
+
+fn stand_in(program: &str, args: Vec<OsString>) -> io::Result<i32> {
+    let directory = std::env::current_dir()?;
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    let others = std::env::split_paths(&path).filter(|folder| folder != Path::new(GUEST_SHIMS));
+    let real = jobs::locate(program.as_ref(), others, &directory)
+        .map_err(|error| io::Error::new(error.kind(), "command not found in the box"))?;
+    let command = |args: Vec<OsString>, env: Environment| {
+        let mut command = Command::new(&real);
+        command.args(args).envs(env);
+        command
+    };
+
+    let keeper = UnixStream::connect_addr(&SocketAddr::from_abstract_name(SHIM_SOCKET)?)?;
+    wire::send(&keeper, &ShimCall { program: program.to_owned(), args, directory }, &[])?;
+    let mut inbox = Inbox::new(BOX_FRAME_LIMIT);
+    while let Some((step, _)) = inbox.receive(&keeper)? {
+        match step {
+            ShimStep::Say(text) => eprintln!("safedev: {text}"),
+            ShimStep::Exec { args, env } => return Err(command(args, env).exec()),
+            ShimStep::Run { args, env } => wire::send(&keeper, &run(command(args, env))?, &[])?,
+            ShimStep::Exit(status) => return Ok(status),
+        }
+    }
+    Err(io::Error::other("the host did not answer, so nothing was run"))
+}
+
+#[allow(unsafe_code)]
+fn run(mut command: Command) -> io::Result<i32> {
+    let die_with_shim =
+        || Ok(rustix::process::set_parent_process_death_signal(Some(Signal::TERM))?);
+    // SAFETY: prctl is a bare system call, which is allowed between fork and exec.
+    let mut child = unsafe { command.pre_exec(die_with_shim) }.spawn()?;
+    // The keyboard's signals reach the real program too. The shim stays to report how it ended.
+    for signal in [libc::SIGINT, libc::SIGQUIT] {
+        // SAFETY: ignoring a signal installs no handler.
+        unsafe { libc::signal(signal, libc::SIG_IGN) };
+    }
+    child.wait().map(shell_status)
+}

@@ -1,0 +1,204 @@
+//! What the keeper and the relay say to each other.
+//!
+//! Descriptors only ever travel out of the box, so a box never holds a handle that the host made.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+/// Where a box finds the SafeDev program that is its relay and its shims.
+pub const GUEST_PROGRAM: &str = "/run/safedev/relay";
+/// A read-only folder of what the keeper prepares for the box.
+pub const GUEST_PROVIDED: &str = "/run/safedev/provided";
+pub const GUEST_SHIMS: &str = "/run/safedev/provided/shims";
+pub const GUEST_HOME: &str = "/home/dev";
+/// The HTTP proxy's port on the box's loopback.
+pub const PROXY_PORT: u16 = 31280;
+
+/// Names a request, and the program that a `Spawn` request started.
+pub type RequestId = u64;
+
+pub type Environment = Vec<(String, String)>;
+
+/// From the keeper. Each gets one [`Report::Reply`].
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Order {
+    pub id: RequestId,
+    pub task: Task,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Task {
+    /// Replies with the PTY, or with stdin, stdout and stderr.
+    Spawn(Spawn),
+    Resize {
+        job: RequestId,
+        rows: u16,
+        cols: u16,
+    },
+    /// Signals the job's process group.
+    Signal {
+        job: RequestId,
+        signal: Signal,
+    },
+    /// Hangs up on all of the job's processes, and kills those that stay.
+    End {
+        job: RequestId,
+    },
+    Kill {
+        pid: u32,
+    },
+    /// Hands every connection to this loopback port to the keeper.
+    Listen {
+        port: u16,
+    },
+    Processes,
+    /// Who made the connection that came from this port.
+    Owner {
+        port: u16,
+    },
+    /// Replies when the process has ended.
+    AwaitExit {
+        pid: u32,
+    },
+    /// Looks at the boundary from inside.
+    Observe {
+        paths: Vec<PathBuf>,
+        host_port: u16,
+    },
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Spawn {
+    pub argv: Vec<OsString>,
+    pub env: Environment,
+    pub directory: PathBuf,
+    /// Rows and columns of a PTY; pipes without it.
+    pub terminal: Option<(u16, u16)>,
+}
+
+/// By name, since a Mac and its guest number them differently.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Signal {
+    Hangup,
+    Interrupt,
+    Quit,
+    Terminate,
+    User1,
+    User2,
+    Stop,
+    Continue,
+}
+
+impl Signal {
+    pub fn local(self) -> rustix::process::Signal {
+        use rustix::process::Signal as Local;
+        match self {
+            Self::Hangup => Local::HUP,
+            Self::Interrupt => Local::INT,
+            Self::Quit => Local::QUIT,
+            Self::Terminate => Local::TERM,
+            Self::User1 => Local::USR1,
+            Self::User2 => Local::USR2,
+            Self::Stop => Local::STOP,
+            Self::Continue => Local::CONT,
+        }
+    }
+}
+
+/// From the relay.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Report {
+    Reply {
+        id: RequestId,
+        outcome: Result<Answer, Failure>,
+    },
+    /// The status is a shell's: 128 plus the number of a fatal signal.
+    Exited {
+        job: RequestId,
+        status: i32,
+    },
+    /// Carries a connection that was made to a port of [`Task::Listen`].
+    Connection {
+        port: u16,
+        from_port: u16,
+    },
+    /// Carries a shim's connection.
+    Shim(Origin),
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Answer {
+    Done,
+    Spawned { pid: u32 },
+    Processes(Vec<Process>),
+    Origin(Origin),
+    Observed(Observation),
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Failure {
+    pub message: String,
+    /// What a shell would exit with, where a program could not be started.
+    pub status: i32,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Process {
+    pub pid: u32,
+    pub parent: u32,
+    pub session: u32,
+    pub argv: Vec<String>,
+    pub rss_bytes: u64,
+    pub cpu_time_ms: u64,
+    /// An age rather than a time, since a guest has a clock of its own.
+    pub age_ms: u64,
+}
+
+/// Where a request came from.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Origin {
+    /// The process, then its ancestors. Empty when it could not be found.
+    pub lineage: Vec<Process>,
+    pub job: Option<RequestId>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Observation {
+    pub uid: u32,
+    pub has_capabilities: bool,
+    pub no_new_privileges: bool,
+    pub seccomp: bool,
+    pub interfaces: Vec<String>,
+    pub reached_host_port: bool,
+    /// Those of the paths asked about that exist.
+    pub visible: Vec<PathBuf>,
+    /// Each mount point, in order, and whether it can be written.
+    pub mounts: Vec<(PathBuf, bool)>,
+}
+
+/// A shim's opening words to the keeper.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct ShimCall {
+    pub program: String,
+    pub args: Vec<OsString>,
+    pub directory: PathBuf,
+}
+
+/// What the keeper has a shim do next.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum ShimStep {
+    Say(String),
+    /// Become the real program.
+    Exec {
+        args: Vec<OsString>,
+        env: Environment,
+    },
+    /// Run the real program, send back its status and wait for the next step.
+    Run {
+        args: Vec<OsString>,
+        env: Environment,
+    },
+    Exit(i32),
+}

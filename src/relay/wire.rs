@@ -1,0 +1,200 @@
+//! Messages, with descriptors attached, over a unix socket.
+//!
+//! A frame is the payload's length (four bytes, little-endian), the number of descriptors (one
+//! byte) and a postcard payload.
+
+use std::collections::VecDeque;
+use std::io::{self, ErrorKind, IoSlice, IoSliceMut};
+use std::mem::MaybeUninit;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+
+use rustix::io::retry_on_intr;
+use rustix::net::{
+    RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
+    SendAncillaryMessage, SendFlags, recvmsg, sendmsg,
+};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+const HEADER: usize = 5;
+const MOST_DESCRIPTORS: usize = 3;
+const CONTROL_SPACE: usize = rustix::cmsg_space!(ScmRights(MOST_DESCRIPTORS));
+
+/// The largest frame taken from a box. Linux allows a command line a quarter of this.
+pub const BOX_FRAME_LIMIT: usize = 8 << 20;
+
+pub fn encode(message: &impl Serialize, descriptors: usize) -> io::Result<Vec<u8>> {
+    let mut frame = postcard::to_extend(message, vec![0; HEADER]).map_err(invalid)?;
+    let length = u32::try_from(frame.len() - HEADER).map_err(invalid)?;
+    frame[..4].copy_from_slice(&length.to_le_bytes());
+    frame[4] = u8::try_from(descriptors).map_err(invalid)?;
+    Ok(frame)
+}
+
+/// One write. The descriptors go with its first byte.
+pub fn send_part(socket: impl AsFd, bytes: &[u8], fds: &[OwnedFd]) -> io::Result<usize> {
+    let borrowed: Vec<BorrowedFd> = fds.iter().map(AsFd::as_fd).collect();
+    let mut space = [MaybeUninit::uninit(); CONTROL_SPACE];
+    let mut control = SendAncillaryBuffer::new(&mut space);
+    if !fds.is_empty() && !control.push(SendAncillaryMessage::ScmRights(&borrowed)) {
+        return Err(invalid("too many descriptors"));
+    }
+    let parts = [IoSlice::new(bytes)];
+    Ok(retry_on_intr(|| sendmsg(&socket, &parts, &mut control, SendFlags::empty()))?)
+}
+
+/// Sends a whole message on a blocking socket.
+pub fn send(socket: impl AsFd, message: &impl Serialize, fds: &[OwnedFd]) -> io::Result<()> {
+    let frame = encode(message, fds.len())?;
+    let mut sent = send_part(&socket, &frame, fds)?;
+    while sent < frame.len() {
+        sent += send_part(&socket, &frame[sent..], &[])?;
+    }
+    Ok(())
+}
+
+/// What has arrived on a socket and has not been taken yet.
+pub struct Inbox {
+    bytes: Vec<u8>,
+    taken: usize,
+    fds: VecDeque<OwnedFd>,
+    frame_limit: usize,
+}
+
+impl Inbox {
+    pub fn new(frame_limit: usize) -> Self {
+        Self { bytes: Vec::new(), taken: 0, fds: VecDeque::new(), frame_limit }
+    }
+
+    /// Waits for the next message on a blocking socket. `None` when the peer has gone.
+    pub fn receive<T: DeserializeOwned>(
+        &mut self,
+        socket: impl AsFd,
+    ) -> io::Result<Option<(T, Vec<OwnedFd>)>> {
+        loop {
+            if let Some(message) = self.take()? {
+                return Ok(Some(message));
+            }
+            if !self.fill(&socket)? {
+                return Ok(None);
+            }
+        }
+    }
+
+    /// One read, once [`Self::take`] has nothing more. False when the peer has gone.
+    pub fn fill(&mut self, socket: impl AsFd) -> io::Result<bool> {
+        #[cfg(target_os = "linux")]
+        const FLAGS: RecvFlags = RecvFlags::CMSG_CLOEXEC;
+        #[cfg(not(target_os = "linux"))]
+        const FLAGS: RecvFlags = RecvFlags::empty();
+
+        let mut buffer = [0; 16 * 1024];
+        let mut space = [MaybeUninit::uninit(); CONTROL_SPACE];
+        let mut control = RecvAncillaryBuffer::new(&mut space);
+        let mut parts = [IoSliceMut::new(&mut buffer)];
+        let length = match retry_on_intr(|| recvmsg(&socket, &mut parts, &mut control, FLAGS)) {
+            Err(rustix::io::Errno::CONNRESET) => 0,
+            received => received?.bytes,
+        };
+        for message in control.drain() {
+            if let RecvAncillaryMessage::ScmRights(fds) = message {
+                self.fds.extend(fds);
+            }
+        }
+        #[cfg(not(target_os = "linux"))]
+        for fd in &self.fds {
+            rustix::io::fcntl_setfd(fd, rustix::io::FdFlags::CLOEXEC)?;
+        }
+        if self.fds.len() > 2 * MOST_DESCRIPTORS {
+            return Err(invalid("descriptors that no message claims"));
+        }
+        self.bytes.drain(..std::mem::take(&mut self.taken));
+        self.bytes.extend_from_slice(&buffer[..length]);
+        Ok(length > 0)
+    }
+
+    /// The next message, if all of it has arrived.
+    pub fn take<T: DeserializeOwned>(&mut self) -> io::Result<Option<(T, Vec<OwnedFd>)>> {
+        let Some((&[a, b, c, d, count], rest)) = self.bytes[self.taken..].split_first_chunk()
+        else {
+            return Ok(None);
+        };
+        let (length, count) = (u32::from_le_bytes([a, b, c, d]) as usize, usize::from(count));
+        if length > self.frame_limit {
+            return Err(invalid(format!("a message over {} bytes", self.frame_limit)));
+        }
+        let Some(payload) = rest.get(..length) else { return Ok(None) };
+        if count > self.fds.len() {
+            return Err(invalid("a message without its descriptors"));
+        }
+        let message = postcard::from_bytes(payload).map_err(invalid)?;
+        self.taken += HEADER + length;
+        Ok(Some((message, self.fds.drain(..count).collect())))
+    }
+}
+
+fn invalid(cause: impl ToString) -> io::Error {
+    io::Error::new(ErrorKind::InvalidData, cause.to_string())
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+    use std::os::unix::net::UnixStream;
+
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+    use crate::relay::protocol::Report;
+
+    #[test]
+    fn descriptors_stay_with_their_message() {
+        let (ours, theirs) = UnixStream::pair().unwrap();
+        let null = || OwnedFd::from(std::fs::File::open("/dev/null").unwrap());
+        for count in [0usize, 3, 0, 1] {
+            send(&theirs, &count, &(0..count).map(|_| null()).collect::<Vec<_>>()).unwrap();
+        }
+        drop(theirs);
+        let mut inbox = Inbox::new(100);
+        let mut seen = Vec::new();
+        while let Some((count, fds)) = inbox.receive::<usize>(&ours).unwrap() {
+            seen.push((count, fds.len()));
+        }
+        assert_eq!(seen, [(0, 0), (3, 3), (0, 0), (1, 1)]);
+    }
+
+    #[test]
+    fn an_oversized_frame_is_refused_by_its_header() {
+        let (ours, mut theirs) = UnixStream::pair().unwrap();
+        theirs.write_all(&[0xff, 0xff, 0xff, 0xff, 0]).unwrap();
+        let error = Inbox::new(100).receive::<u8>(&ours).unwrap_err();
+        assert_eq!(error.to_string(), "a message over 100 bytes");
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn any_split_gives_the_same_messages(messages: Vec<String>, step in 1..40usize) {
+            let (ours, mut theirs) = UnixStream::pair().unwrap();
+            let stream: Vec<u8> = messages.iter().flat_map(|m| encode(m, 0).unwrap()).collect();
+            let (mut inbox, mut seen) = (Inbox::new(10_000), Vec::new());
+            for part in stream.chunks(step) {
+                theirs.write_all(part).unwrap();
+                inbox.fill(&ours).unwrap();
+                while let Some((message, _)) = inbox.take::<String>().unwrap() {
+                    seen.push(message);
+                }
+            }
+            prop_assert_eq!(seen, messages);
+        }
+
+        #[test]
+        fn a_garbled_report_is_an_error_or_a_report(payload: Vec<u8>) {
+            let mut inbox = Inbox::new(BOX_FRAME_LIMIT);
+            inbox.bytes = [&(payload.len() as u32).to_le_bytes()[..], &[0], &payload].concat();
+            prop_assert!(!matches!(inbox.take::<Report>(), Ok(None)));
+        }
+    }
+}
