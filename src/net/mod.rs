@@ -1,0 +1,14 @@
+//! The box's only way out: what a connection asks for, whether it may, and the record of it.
+
+mod address;
+pub mod log;
+mod policy;
+pub mod request;
+mod rule;
+mod target;
+pub mod tunnel;
+
+pub use address::Class;
+pub use policy::{Policy, Standing, Verdict};
+pub use rule::Rule;
+pub use target::{Host, Target};
