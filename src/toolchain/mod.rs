@@ -1,0 +1,8 @@
+//! What a box gets to work with: the host's tools, and the settings that they need, less any secret.
+
+pub mod certificates;
+mod lending;
+pub mod npmrc;
+pub mod profile;
+
+pub use lending::Lent;

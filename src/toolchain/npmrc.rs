@@ -1,0 +1,112 @@
+//! The user's npm settings, by an allow-list of keys: their registries come along, their tokens do not.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use crate::project::user_home;
+
+const CARRIED: &[&str] = &[
+    "audit",
+    "fund",
+    "legacy-peer-deps",
+    "min-release-age",
+    "nodedir",
+    "omit-lockfile-registry-resolved",
+    "replace-registry-host",
+    "save-exact",
+    "save-prefix",
+    "strict-ssl",
+];
+
+#[derive(Debug, Default)]
+pub struct Npmrc {
+    settings: BTreeMap<String, String>,
+    /// A bundle of certificates that npm is told to trust.
+    pub cafile: Option<PathBuf>,
+}
+
+impl Npmrc {
+    /// Reads the global file, the user's and the environment, in npm's own order.
+    pub fn of_host(node: Option<&Path>) -> Self {
+        let variables: BTreeMap<_, _> = std::env::vars_os()
+            .filter_map(|(name, value)| {
+                let key =
+                    name.to_str()?.to_lowercase().strip_prefix("npm_config_")?.replace('_', "-");
+                Some((key, value.into_string().ok()?))
+            })
+            .collect();
+        let named = |key: &str| variables.get(key).map(PathBuf::from);
+        let global =
+            named("globalconfig").or_else(|| Some(node?.parent()?.parent()?.join("etc/npmrc")));
+        let user = named("userconfig").or_else(|| Some(user_home()?.join(".npmrc")));
+        let mut npmrc = Self::default();
+        for bytes in
+            [global, user].into_iter().flatten().filter_map(|file| std::fs::read(file).ok())
+        {
+            npmrc.read(&String::from_utf8_lossy(&bytes));
+        }
+        variables.iter().for_each(|(key, value)| npmrc.set(key, value));
+        npmrc
+    }
+
+    fn read(&mut self, text: &str) {
+        for line in
+            text.trim_start_matches('\u{feff}').lines().take_while(|line| !line.starts_with('['))
+        {
+            let line = line.split([';', '#']).next().unwrap_or_default();
+            if let Some((key, value)) = line.split_once('=') {
+                self.set(
+                    key.trim().trim_matches(['"', '\'']),
+                    value.trim().trim_matches(['"', '\'']),
+                );
+            }
+        }
+    }
+
+    fn set(&mut self, key: &str, value: &str) {
+        if key == "cafile" {
+            let in_home = value.strip_prefix("~/").and_then(|rest| Some(user_home()?.join(rest)));
+            self.cafile = Some(in_home.unwrap_or_else(|| value.into()));
+        } else if is_registry(key) {
+            if let Ok(mut url) = url::Url::parse(value) {
+                let _ = url.set_username("").and(url.set_password(None));
+                url.set_query(None);
+                self.settings.insert(key.to_owned(), url.into());
+            }
+        } else if CARRIED.contains(&key) && !value.contains(char::is_control) {
+            self.settings.insert(key.to_owned(), value.to_owned());
+        }
+    }
+
+    /// The URLs of the registries that the settings name.
+    pub fn registries(&self) -> impl Iterator<Item = &str> {
+        self.settings.iter().filter(|(key, _)| is_registry(key)).map(|(_, url)| url.as_str())
+    }
+
+    pub fn render(&self) -> String {
+        self.settings.iter().map(|(key, value)| format!("{key}={value}\n")).collect()
+    }
+}
+
+fn is_registry(key: &str) -> bool {
+    key == "registry" || key.starts_with('@') && key.ends_with(":registry")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn registries_come_along_without_any_credential() {
+        let mut npmrc = Npmrc::default();
+        npmrc.read(
+            "\u{feff}registry = \"https://ann:secret@mirror.test/npm/?key=secret\" ; ours\r\n\
+             @corp:registry=https://corp.test/\r\n//corp.test/:_authToken=secret\r\n_auth=secret\r\n\
+             # fund=true\r\nsave-exact=true\r\nkey=secret\r\nhttps-proxy=http://a:secret@proxy.test\r\n",
+        );
+        assert_eq!(
+            npmrc.render(),
+            "@corp:registry=https://corp.test/\nregistry=https://mirror.test/npm/\nsave-exact=true\n"
+        );
+    }
+}
