@@ -1,0 +1,241 @@
+//! Everything that a front end can ask of a keeper.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::protocol::Call;
+use super::state::{ApprovalId, BoxState, TabId};
+use crate::net::Rule;
+use crate::project::Choices;
+use crate::project::journal::{Action, ActionId, ChangeCounts};
+use crate::relay::protocol::Process;
+use crate::snapshot::{Change, EntryPath, Kept, Snapshot, SnapshotId};
+use crate::terminal::Size;
+
+/// Hands the table of calls to another macro: each call, whether it starts a keeper, its output.
+macro_rules! with_calls {
+    ($consumer:ident) => {
+        $consumer! {
+            GetState, false => BoxState;
+            Watch, false => ();
+            Up, true => ();
+            Stop, false => ();
+            PlanDestroy, true => Vec<String>;
+            Destroy, true => Vec<String>;
+            Run, true => i32;
+            OpenTab, true => TabId;
+            Attach, false => ();
+            RenameTab, false => ();
+            CloseTab, false => ();
+            SendFile, false => PathBuf;
+            Answer, false => ();
+            ListProcesses, false => Vec<Process>;
+            KillProcess, false => ();
+            ChangeRule, true => ();
+            TakeSnapshot, true => Snapshot;
+            ListSnapshots, true => Vec<Snapshot>;
+            Inspect, true => Action;
+            Diff, true => Vec<Change>;
+            DiffFile, true => Vec<String>;
+            PlanRollback, true => RollbackPlan;
+            Rollback, true => RolledBack;
+        }
+    };
+}
+
+macro_rules! define_requests {
+    ($($call:ident, $starts:literal => $output:ty;)+) => {
+        #[derive(Debug, Serialize, Deserialize)]
+        pub enum Request { $($call($call)),+ }
+
+        $(
+            impl From<$call> for Request {
+                fn from(call: $call) -> Self {
+                    Self::$call(call)
+                }
+            }
+
+            impl Call for $call {
+                type Output = $output;
+                const STARTS_KEEPER: bool = $starts;
+            }
+        )+
+    };
+}
+with_calls!(define_requests);
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct GetState;
+
+/// Sends the state now and whenever it changes, until the keeper ends.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Watch;
+
+/// Applies the choices and starts the box. A mode or network applies to a running box at once.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Up(pub Choices);
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Stop;
+
+/// Gives one line for each thing that [`Destroy`] would remove.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct PlanDestroy;
+
+/// Gives one line for each thing that had to be kept.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Destroy;
+
+/// Runs a program whose input and output the caller takes over, and gives its exit status.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Run {
+    pub launch: Launch,
+    /// A PTY of this size; pipes without it.
+    pub terminal: Option<Size>,
+    /// Whether a person is there to answer questions.
+    pub can_ask: bool,
+}
+
+/// Starts a program on a terminal that the keeper holds. Its questions wait in the box's state.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct OpenTab {
+    pub launch: Launch,
+    pub size: Size,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Launch {
+    pub program: Program,
+    /// Where it starts, below the project's folder.
+    pub subfolder: PathBuf,
+    /// Approves the program's installs and its login.
+    pub yes: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Program {
+    Shell,
+    Command(Vec<OsString>),
+    Agent { name: String, args: Vec<OsString> },
+}
+
+/// Shows a tab and types into it, until it is closed. It takes the size of whoever typed last.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Attach {
+    pub tab: TabId,
+    pub size: Size,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct RenameTab {
+    pub tab: TabId,
+    pub name: String,
+}
+
+/// Ends the tab's processes and forgets it.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct CloseTab(pub TabId);
+
+/// Puts a copy of a host file in the box's home, and gives its path there.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct SendFile {
+    pub name: String,
+    #[serde(with = "serde_bytes")]
+    pub bytes: Vec<u8>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Answer {
+    pub approval: ApprovalId,
+    pub choice: usize,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct ListProcesses;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct KillProcess(pub u32);
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct ChangeRule {
+    pub rule: Rule,
+    pub change: RuleChange,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum RuleChange {
+    Allow,
+    Deny,
+    Forget,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct TakeSnapshot;
+
+/// The oldest first.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct ListSnapshots;
+
+/// An action, or the last one, once its changes have been worked out.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Inspect(pub Option<ActionId>);
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Diff(pub Span);
+
+/// The lines of a unified diff.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct DiffFile {
+    pub span: Span,
+    pub path: EntryPath,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Span {
+    /// From a snapshot, or from the one that a plain rollback restores, until now.
+    Since(Option<SnapshotId>),
+    Action(ActionId),
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct PlanRollback(pub RollbackTarget);
+
+/// Takes [`RollbackPlan::target`], so that what is restored is what was shown.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Rollback(pub RollbackTarget);
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum RollbackTarget {
+    /// The newest snapshot that was taken before an action or on request.
+    Latest,
+    Snapshot(SnapshotId),
+    Files(SnapshotId, Vec<EntryPath>),
+    /// Only what this action changed.
+    Action(ActionId),
+    /// The backup that the last rollback made.
+    Undo,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RollbackPlan {
+    pub target: RollbackTarget,
+    /// Such as `Roll back to snapshot 3 (before npm install)`.
+    pub title: String,
+    /// What the rollback does: an added file is one that comes back.
+    pub counts: ChangeCounts,
+    /// The changes in a few lines, with dependency folders folded.
+    pub outline: Vec<String>,
+    pub kept: Vec<Kept>,
+    /// The commands of the processes that it ends.
+    pub ends: Vec<String>,
+    pub warnings: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RolledBack {
+    pub backup: SnapshotId,
+    pub counts: ChangeCounts,
+    pub kept: Vec<Kept>,
+}
