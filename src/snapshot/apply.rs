@@ -6,19 +6,22 @@ use std::io;
 use std::os::fd::AsFd;
 use std::os::unix::ffi::OsStrExt;
 use std::sync::Mutex;
+use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
 use rayon::prelude::*;
 use rustix::fs::{self, AtFlags, FileType, Gid, Stat, Uid};
 
+use super::access::{open_file, permissions, unlock};
 use super::content::Content;
 use super::coverage::Root;
 use super::model::{Kept, KeptBecause};
 use super::objects::{HashOnly, Objects};
 use super::path::EntryPath;
 use super::plan::{Plan, Step};
-use super::scan::{is_shortage, link, permissions};
-use super::stat_cache::{StatCache, unchanged};
+use super::scan::{is_shortage, link};
+use super::stat_cache::{StatCache, unwritten};
+use super::store::is_disk_full;
 use super::tree::Node;
 use super::work::{Progress, in_parallel};
 use crate::base::dir::{Dir, if_exists, kind, mode};
@@ -42,6 +45,9 @@ struct Run<'a> {
     apply: &'a Apply<'a>,
     flush_each: bool,
     kept: Mutex<Vec<Kept>>,
+    /// How many steps found the disk full, and the error of one.
+    cramped: AtomicUsize,
+    no_room: Mutex<Option<io::Error>>,
 }
 
 /// Why a step was not carried out.
@@ -70,31 +76,52 @@ impl Apply<'_> {
     pub fn run(&self, plan: &Plan) -> io::Result<Vec<Kept>> {
         let mut steps = 0;
         plan.each(&mut |_, _| steps += 1);
-        let run = Run { apply: self, flush_each: steps <= FEW_STEPS, kept: Mutex::default() };
-        in_parallel(|| {
-            for root in self.roots {
-                let key = root.at.key();
-                let Some(step) = plan.steps.iter().find(|step| step.name == key) else { continue };
-                let dir = root.open()?;
-                run.settle(&root.at, run.fill(&dir, &root.at, step))?;
-                if !run.flush_each {
-                    #[cfg(target_os = "linux")]
-                    fs::syncfs(&dir)?;
-                    #[cfg(not(target_os = "linux"))]
-                    fs::sync();
-                }
+        let mut cramped_before = usize::MAX;
+        // Later steps may free the room that earlier ones lacked.
+        loop {
+            let run = Run {
+                apply: self,
+                flush_each: steps <= FEW_STEPS,
+                kept: Mutex::default(),
+                cramped: AtomicUsize::new(0),
+                no_room: Mutex::default(),
+            };
+            in_parallel(|| self.roots.iter().try_for_each(|root| run.root(root, plan)))?;
+            let Some(error) = lock(&run.no_room).take() else {
+                return Ok(std::mem::take(&mut lock(&run.kept)));
+            };
+            let cramped = run.cramped.into_inner();
+            if cramped >= cramped_before {
+                return Err(error);
             }
-            Ok(())
-        })?;
-        Ok(std::mem::take(&mut lock(&run.kept)))
+            cramped_before = cramped;
+        }
     }
 }
 
 impl Run<'_> {
+    fn root(&self, root: &Root, plan: &Plan) -> io::Result<()> {
+        let key = root.at.key();
+        let Some(step) = plan.steps.iter().find(|step| step.name == key) else { return Ok(()) };
+        let dir = root.open()?;
+        self.settle(&root.at, self.fill(&dir, &root.at, step))?;
+        if !self.flush_each {
+            #[cfg(target_os = "linux")]
+            fs::syncfs(&dir)?;
+            #[cfg(not(target_os = "linux"))]
+            fs::sync();
+        }
+        Ok(())
+    }
+
     fn settle(&self, path: &EntryPath, outcome: Result<(), Halt>) -> io::Result<()> {
         match outcome {
             Ok(()) => drop(self.apply.progress.restored.fetch_add(1, Relaxed)),
             Err(Halt::Keep(why)) => lock(&self.kept).push(Kept { path: path.clone(), why }),
+            Err(Halt::Fail(error)) if is_disk_full(&error) => {
+                self.cramped.fetch_add(1, Relaxed);
+                *lock(&self.no_room) = Some(path.blame(error));
+            }
             Err(Halt::Fail(error)) => return Err(path.blame(error)),
             Err(Halt::Inner(error)) => return Err(error),
         }
@@ -143,6 +170,7 @@ impl Run<'_> {
                 if !was_folder && !wants_folder {
                     return EDITED;
                 }
+                unlock(dir, name, stat, 0o700);
                 self.fill(&dir.dir(name)?, path, step)?;
                 if wants_folder {
                     return Ok(());
@@ -192,8 +220,14 @@ impl Run<'_> {
             (FileType::RegularFile, Some(Node::File { mode, content }))
                 if (*mode, content.size) == (permissions(stat), stat.st_size as u64) =>
             {
-                let read =
-                    || Content::of(&dir.file(name)?, content.size, &HashOnly, &Progress::default());
+                let read = || {
+                    Content::of(
+                        &open_file(dir, name, stat)?,
+                        content.size,
+                        &HashOnly,
+                        &Progress::default(),
+                    )
+                };
                 Ok(self.apply.cache.get(stat).map_or_else(read, Ok)? == *content)
             }
             _ => Ok(false),
@@ -228,7 +262,7 @@ impl Run<'_> {
 fn still(dir: &Dir, name: &OsStr, seen: Option<&Stat>) -> Result<(), Halt> {
     match (seen, if_exists(dir.stat(name))?) {
         (_, None) => Ok(()),
-        (Some(seen), Some(now)) if unchanged(seen, &now) => Ok(()),
+        (Some(seen), Some(now)) if unwritten(seen, &now) => Ok(()),
         _ => EDITED,
     }
 }

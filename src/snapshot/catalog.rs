@@ -23,6 +23,9 @@ pub struct Catalog {
 pub struct Record {
     pub snapshot: Snapshot,
     pub top: Hash,
+    /// Marks the backup of a restore that failed, which leaves nothing to undo.
+    #[serde(default)]
+    pub taken_back: bool,
 }
 
 impl Stored for Catalog {
@@ -54,8 +57,8 @@ impl Catalog {
     }
 
     pub fn newest(&self, reasons: &[Reason]) -> Option<&Snapshot> {
-        let mut snapshots = self.records.iter().rev().map(|record| &record.snapshot);
-        snapshots.find(|snapshot| reasons.contains(&snapshot.reason))
+        let snapshots = self.records.iter().rev().filter(|record| !record.taken_back);
+        snapshots.map(|record| &record.snapshot).find(|snapshot| reasons.contains(&snapshot.reason))
     }
 
     pub fn default_target(&self) -> Option<&Snapshot> {
@@ -70,7 +73,7 @@ impl Catalog {
         let Scanned { top, files, bytes, left_out } = scanned;
         let (id, time, label) = (SnapshotId(self.last_id), Timestamp::now(), label.to_owned());
         let snapshot = Snapshot { id, time, reason, label, files, bytes, left_out };
-        self.records.push(Record { snapshot: snapshot.clone(), top });
+        self.records.push(Record { snapshot: snapshot.clone(), top, taken_back: false });
         snapshot
     }
 }

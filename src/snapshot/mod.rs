@@ -1,7 +1,9 @@
 //! Incremental, content-addressed snapshots, and the way back to one.
 //!
-//! The library is synchronous and knows nothing of boxes. One process uses a store at a time.
+//! The library is synchronous and knows nothing of boxes. Calls on one store wait for each other,
+//! also across handles and processes.
 
+mod access;
 mod apply;
 mod catalog;
 mod content;

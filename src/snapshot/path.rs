@@ -65,7 +65,7 @@ impl EntryPath {
     }
 
     pub(super) fn names(&self) -> impl DoubleEndedIterator<Item = &[u8]> {
-        self.relative.split(|byte| *byte == b'/').filter(|name| !name.is_empty())
+        self.relative.split(|byte| *byte == b'/').filter(|_| !self.relative.is_empty())
     }
 
     pub(super) fn join(&self, name: &[u8]) -> Self {

@@ -132,8 +132,9 @@ impl<'a> Planner<'a> {
             return Ok(None);
         }
         if let Some(why) = sides.iter().flatten().find_map(|node| node.left_out()) {
-            // With nothing there and nothing to bring back, there is nothing to tell.
-            let is_moot = now.is_none() && to.is_some_and(|node| node.left_out().is_some());
+            // A missing cache or socket is not worth telling: its program makes a new one.
+            let is_moot = now.is_none()
+                && matches!(why, LeftOutBecause::BuildCache | LeftOutBecause::Special);
             return if is_moot { Ok(None) } else { self.keep(path, KeptBecause::LeftOut(why)) };
         }
         if self.protected.contains(path) {

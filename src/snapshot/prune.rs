@@ -42,7 +42,7 @@ impl Store {
     /// Removes the oldest snapshots beyond `limits`. These always stay: those in `keep`, the
     /// newest, the baseline, the default target, and backups under 30 days old.
     pub fn prune(&mut self, limits: Limits, keep: &[SnapshotId]) -> Result<Pruned> {
-        self.recover()?;
+        let _turn = self.turn_to_write()?;
         let prune = || -> Result<_> {
             let (mut catalog, mut objects) = (self.catalog()?, self.objects()?);
             let (removed, live) = choose(&catalog, &objects, limits, keep)?;

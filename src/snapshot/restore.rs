@@ -1,6 +1,7 @@
 //! A restore from start to end: back up, plan, verify, note the intent, apply. The note outlives a
 //! kill, and whoever finds it finishes the restore or takes it back.
 
+use std::collections::HashMap;
 use std::io;
 use std::path::PathBuf;
 
@@ -10,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::apply::Apply;
 use super::diff::Summary;
-use super::model::{Preview, Reason, Recovery, Restored, SnapshotId, Target};
+use super::model::{Kept, KeptBecause, Preview, Reason, Recovery, Restored, SnapshotId, Target};
 use super::objects::{Hash, Objects};
 use super::path::EntryPath;
 use super::plan::{Plan, Planner};
@@ -40,7 +41,7 @@ impl Stored for Intent {
 impl Store {
     /// What [`Self::restore`] would do. It changes no file and adds no snapshot.
     pub fn preview(&mut self, target: &Target, progress: &Progress) -> Result<Preview> {
-        self.recover()?;
+        let _turn = self.turn_to_write()?;
         let (_, plan) = self.prepare(&mut self.load()?, target, progress, |_, _| Ok(()))?;
         let mut changes = Vec::new();
         plan.changes(&mut |change| changes.push(change));
@@ -49,14 +50,13 @@ impl Store {
 
     /// Takes a backup, then changes what differs. If that fails, the changes are taken back.
     pub fn restore(&mut self, target: &Target, progress: &Progress) -> Result<Restored> {
-        self.recover()?;
+        let _turn = self.turn_to_write()?;
         let mut loaded = self.load()?;
         let mut begin = || -> Result<_> {
             let check = |objects: &Objects, plan: &Plan| verify(objects, plan, progress);
             let (scanned, plan) = self.prepare(&mut loaded, target, progress, check)?;
             let label = format!("before restoring from snapshot {}", target.source());
             let backup = loaded.catalog.add(Reason::Backup, &label, scanned);
-            loaded.catalog.write(&self.dir)?;
             let temporary = format!(".safedev-{:x}.tmp", backup.time.as_nanosecond());
             let intent = Intent {
                 backup: backup.id,
@@ -64,11 +64,16 @@ impl Store {
                 protected: self.protected.clone(),
                 temporary,
             };
+            // The restore counts as begun once the catalog names the intent's backup.
             intent.save(&self.intent_file())?;
+            if let Err(error) = loaded.catalog.write(&self.dir) {
+                self.forget_intent()?;
+                return Err(error);
+            }
             Ok((intent, plan))
         };
         let (intent, plan) = begin().wrap_err("nothing was restored")?;
-        match self.carry_out(&loaded, &intent, plan, false, progress)? {
+        match self.carry_out(&mut loaded, &intent, plan, false, progress)? {
             Recovery::Finished(restored) => Ok(restored),
             Recovery::Reversed { cause } => bail!("the restore failed and was taken back: {cause}"),
         }
@@ -77,12 +82,12 @@ impl Store {
     /// Settles a restore that was begun and not ended, if there is one.
     pub(super) fn recover(&mut self) -> Result<()> {
         let Some(intent) = Intent::load(&self.intent_file())? else { return Ok(()) };
-        let loaded = self.load()?;
-        let backup = loaded.catalog.find(intent.backup)?.top;
-        match plan(&loaded, backup, &intent.target, &intent.protected) {
+        let mut loaded = self.load()?;
+        let Ok(backup) = loaded.catalog.find(intent.backup) else { return self.forget_intent() };
+        match plan(&loaded, backup.top, &intent.target, &intent.protected) {
             Ok(plan) => {
                 self.recovery =
-                    Some(self.carry_out(&loaded, &intent, plan, true, &Progress::default())?)
+                    Some(self.carry_out(&mut loaded, &intent, plan, true, &Progress::default())?)
             }
             Err(error) => {
                 self.forget_intent()?;
@@ -117,13 +122,13 @@ impl Store {
 
     fn carry_out(
         &self,
-        loaded: &Loaded,
+        loaded: &mut Loaded,
         intent: &Intent,
         mut plan: Plan,
         resuming: bool,
         progress: &Progress,
     ) -> Result<Recovery> {
-        let Loaded { objects, cache, .. } = loaded;
+        let Loaded { catalog, objects, cache } = loaded;
         let apply = Apply {
             roots: &self.roots,
             objects,
@@ -134,14 +139,9 @@ impl Store {
         };
         let outcome = match apply.run(&plan) {
             Ok(mut kept) => {
-                kept.sort();
-                let mut summary = Summary::default();
-                plan.changes(&mut |change| {
-                    if kept.binary_search_by(|kept| kept.path.cmp(&change.path)).is_err() {
-                        summary.count(&change);
-                    }
-                });
+                let summary = summarise(&plan, &kept);
                 kept.extend(plan.kept);
+                kept.sort();
                 Recovery::Finished(Restored { backup: intent.backup, summary, kept })
             }
             Err(cause) => {
@@ -160,10 +160,19 @@ impl Store {
             }
         };
         self.forget_intent()?;
+        if matches!(outcome, Recovery::Reversed { .. }) {
+            let mut records = catalog.records.iter_mut();
+            if let Some(backup) = records.find(|record| record.snapshot.id == intent.backup) {
+                backup.taken_back = true;
+            }
+            if let Err(error) = catalog.write(&self.dir) {
+                tracing::warn!("cannot mark the backup of a failed restore: {error}");
+            }
+        }
         Ok(outcome)
     }
 
-    fn intent_file(&self) -> PathBuf {
+    pub(super) fn intent_file(&self) -> PathBuf {
         self.dir.join(INTENT)
     }
 
@@ -175,6 +184,24 @@ impl Store {
         };
         forget().wrap_err_with(|| format!("cannot remove {}", self.intent_file().display()))
     }
+}
+
+/// Counts the plan's changes, less those at or below an entry that the live files kept.
+fn summarise(plan: &Plan, kept: &[Kept]) -> Summary {
+    let kept: HashMap<_, _> =
+        kept.iter().map(|Kept { path, why }| ((path.area, path.relative()), why)).collect();
+    let mut summary = Summary::default();
+    plan.changes(&mut |change| {
+        let mut above = change.path.relative().ancestors().enumerate();
+        let is_undone = above.any(|(steps_up, path)| {
+            let why = kept.get(&(change.path.area, path));
+            why.is_some_and(|why| steps_up == 0 || **why != KeptBecause::NotEmpty)
+        });
+        if !is_undone {
+            summary.count(&change);
+        }
+    });
+    summary
 }
 
 fn stranded(error: Report, intent: &Intent) -> Report {
@@ -193,8 +220,8 @@ fn plan(loaded: &Loaded, now: Hash, target: &Target, protected: &[EntryPath]) ->
         Target::Action { after, .. } => (catalog.find(*after)?.top, None),
     };
     for path in only.unwrap_or_default() {
-        if tree::lookup(objects, to, path)?.is_none() && tree::lookup(objects, now, path)?.is_none()
-        {
+        let [stored, present] = [to, now].map(|top| tree::lookup(objects, top, path));
+        if stored?.or(present?).is_none_or(|node| node.left_out().is_some()) {
             bail!("snapshot {} does not hold {path}; see `safedev diff {0}`", target.source());
         }
     }

@@ -12,12 +12,13 @@ use rayon::prelude::*;
 use rustix::fs::{FileType, Stat, fstat, readlinkat};
 use rustix::io::Errno;
 
+use super::access::{open_file, permissions, relock, unlock};
 use super::content::Content;
 use super::coverage::{self, DEEPEST, Root, Zone};
 use super::model::{LeftOut, LeftOutBecause};
 use super::objects::{Hash, Kind, Objects, Sink, if_intact};
 use super::path::EntryPath;
-use super::stat_cache::{StatCache, unchanged};
+use super::stat_cache::{StatCache, may_change_unseen, unchanged};
 use super::tree::{self, Node, Tree};
 use super::work::{Progress, in_parallel};
 use crate::base::dir::{Dir, kind};
@@ -80,7 +81,8 @@ impl Scan<'_> {
             let names = sorted_names(&dir).map_err(|error| root.at.blame(error))?;
             let visit =
                 Visit { dir, path: root.at.clone(), zone: root.zone(), depth: 0, tally: &tally };
-            Ok((root.at.key().into(), self.folder(&visit, names)?))
+            let mode = permissions(&fstat(&visit.dir)?);
+            Ok((root.at.key().into(), Node::Folder { mode, tree: self.folder(&visit, names)? }))
         };
         let top: Tree = in_parallel(|| self.roots.par_iter().map(root).collect())?;
         let mut left_out = std::mem::take(&mut *lock(&tally.left_out));
@@ -90,16 +92,14 @@ impl Scan<'_> {
         Ok(Scanned { top: self.objects.put_value(Kind::Tree, &top)?, files, bytes, left_out })
     }
 
-    fn folder(&self, visit: &Visit, names: Vec<OsString>) -> io::Result<Node> {
+    fn folder(&self, visit: &Visit, names: Vec<OsString>) -> io::Result<Hash> {
         let entry = |name: OsString| {
             let node = self.entry(visit, &name).transpose()?;
             Some(node.map(|node| (name.into_vec().into(), node)))
         };
         let tree: Tree = names.into_par_iter().filter_map(entry).collect::<io::Result<_>>()?;
         self.count(visit, &tree);
-        let hash =
-            self.objects.put_value(Kind::Tree, &tree).map_err(|error| visit.path.blame(error))?;
-        Ok(Node::Folder { mode: permissions(&fstat(&visit.dir)?), tree: hash })
+        self.objects.put_value(Kind::Tree, &tree).map_err(|error| visit.path.blame(error))
     }
 
     fn count(&self, visit: &Visit, tree: &Tree) {
@@ -148,26 +148,36 @@ impl Scan<'_> {
         let stat = visit.dir.stat(name)?;
         match kind(&stat) {
             FileType::RegularFile => self.file(visit, name, &stat),
-            FileType::Directory => self.subfolder(visit, name),
+            FileType::Directory => self.subfolder(visit, name, &stat),
             FileType::Symlink => Ok(link(&visit.dir, name)?),
             _ => Ok(Node::LeftOut(LeftOutBecause::Special)),
         }
     }
 
-    fn subfolder(&self, parent: &Visit, name: &OsStr) -> Result<Node, Failure> {
+    fn subfolder(&self, parent: &Visit, name: &OsStr, stat: &Stat) -> Result<Node, Failure> {
         if parent.depth == DEEPEST {
             return Ok(Node::LeftOut(LeftOutBecause::TooDeep));
         }
+        let unlocked = unlock(&parent.dir, name, stat, 0o500);
         let (dir, path) = (parent.dir.dir(name)?, parent.path.join(name.as_bytes()));
-        let names = sorted_names(&dir)?;
-        let zone = parent.zone.enter(&path, &names);
-        if let Some(why) = coverage::by_contents(zone, &path, &dir, &names)
-            && !self.was_covered(&path).map_err(Failure::Scan)?
+        let mut visit = Visit { dir, path, depth: parent.depth + 1, ..*parent };
+        let node = self.enter(&mut visit, permissions(stat));
+        if unlocked {
+            relock(&visit.dir, stat)?;
+        }
+        node
+    }
+
+    fn enter(&self, visit: &mut Visit, mode: u32) -> Result<Node, Failure> {
+        let names = sorted_names(&visit.dir)?;
+        visit.zone = visit.zone.enter(&visit.path, &names);
+        if let Some(why) = coverage::by_contents(visit.zone, &visit.path, &visit.dir, &names)
+            && (why == LeftOutBecause::GitHistory
+                || !self.was_covered(&visit.path).map_err(Failure::Scan)?)
         {
             return Ok(Node::LeftOut(why));
         }
-        let visit = Visit { dir, path, zone, depth: parent.depth + 1, tally: parent.tally };
-        self.folder(&visit, names).map_err(Failure::Scan)
+        Ok(Node::Folder { mode, tree: self.folder(visit, names).map_err(Failure::Scan)? })
     }
 
     fn was_covered(&self, path: &EntryPath) -> io::Result<bool> {
@@ -188,17 +198,20 @@ impl Scan<'_> {
         {
             return Ok(Node::File { mode: permissions(stat), content });
         }
-        let file = visit.dir.file(name)?;
+        let file = open_file(&visit.dir, name, stat)?;
         let read = || {
             let mut before = *stat;
             let mut attempt = 1;
             loop {
                 let read_at = Timestamp::now();
+                let is_watched = !may_change_unseen(&file, &before, read_at);
                 let content =
                     Content::of(&file, before.st_size as u64, self.objects, self.progress)?;
                 let after = fstat(&file)?;
                 if unchanged(&before, &after) {
-                    self.cache.learn(&after, content, read_at);
+                    if is_watched {
+                        self.cache.learn(&after, content);
+                    }
                 } else if attempt < ATTEMPTS {
                     (before, attempt) = (after, attempt + 1);
                     continue;
@@ -220,12 +233,6 @@ fn sorted_names(dir: &Dir) -> io::Result<Vec<OsString>> {
 
 pub fn link(dir: &Dir, name: &OsStr) -> io::Result<Node> {
     Ok(Node::Link { target: readlinkat(dir, name, Vec::new())?.into_bytes().into() })
-}
-
-// The mode is narrower on a Mac.
-#[allow(clippy::useless_conversion)]
-pub fn permissions(stat: &Stat) -> u32 {
-    u32::from(stat.st_mode) & 0o7777
 }
 
 /// Whether the machine is at fault, and not the entry.

@@ -1,6 +1,7 @@
 //! Remembers each file's content by its inode and change time, which no program can set.
 //! Losing this cache costs time and nothing else.
 
+use std::fs::File;
 use std::io;
 use std::path::Path;
 use std::sync::Mutex;
@@ -19,6 +20,9 @@ const FILE: &str = "stat-cache";
 /// The checksum's key, which doubles as the format's version.
 const FORMAT: [u8; 32] = [1; 32];
 const SECOND: i128 = 1_000_000_000;
+/// A write through a memory map moves the change time only if its page is clean, which it is
+/// again by this long after the write that did.
+const WRITEBACK: i128 = 15 * 60 * SECOND;
 
 /// Inode, device, change time, modification time and size.
 type Stamp = [u64; 5];
@@ -51,12 +55,52 @@ pub fn unchanged(before: &Stat, after: &Stat) -> bool {
     stamp(before) == stamp(after)
 }
 
+/// Leaves out the change time, which also moves when another name of the file is removed.
+pub fn unwritten(before: &Stat, after: &Stat) -> bool {
+    let [before, after] = [before, after].map(|stat| {
+        let [inode, device, _, modified, size] = stamp(stat);
+        (inode, device, modified, size, stat.st_mode)
+    });
+    before == after
+}
+
 /// Whether any write after `read_at` is sure to move the change time. It might not within the same
 /// tick of the file system's clock, or while the one long write that set it is still going on.
 fn is_settled(changed: i128, size: u64, read_at: i128) -> bool {
     let tick = if changed % SECOND == 0 { 2 * SECOND } else { SECOND / 40 };
     let longest_write = (i128::from(size) * 10).min(20 * SECOND);
     changed + tick + longest_write < read_at
+}
+
+/// Whether a file that is about to be read could change afterwards and keep its stamp.
+pub fn may_change_unseen(file: &File, stat: &Stat, now: Timestamp) -> bool {
+    let (changed, now) = (changed(stat), now.as_nanosecond());
+    !is_settled(changed, stat.st_size as u64, now) || now - changed < WRITEBACK && has_writer(file)
+}
+
+/// The kernel grants a read lease only on a file that nobody has open or mapped for writing.
+#[cfg(target_os = "linux")]
+#[allow(unsafe_code)]
+fn has_writer(file: &File) -> bool {
+    use std::os::fd::AsRawFd;
+    const F_SETSIG: libc::c_int = 10;
+    // SAFETY: these commands take an integer, and the descriptor outlives the calls.
+    let control =
+        |command, value: i32| unsafe { libc::fcntl(file.as_raw_fd(), command, value) } == 0;
+    // A writer that comes during the lease raises a signal. Unlike the usual one, this is ignored.
+    if !control(F_SETSIG, libc::SIGURG) {
+        return false;
+    }
+    if !control(libc::F_SETLEASE, libc::F_RDLCK) {
+        return io::Error::last_os_error().kind() == io::ErrorKind::WouldBlock;
+    }
+    control(libc::F_SETLEASE, libc::F_UNLCK);
+    false
+}
+
+#[cfg(not(target_os = "linux"))]
+fn has_writer(_: &File) -> bool {
+    false
 }
 
 pub struct StatCache {
@@ -90,11 +134,8 @@ impl StatCache {
         Some(Content { size: wanted[4], hash: Hash(*self.rows()[found].last_chunk()?) })
     }
 
-    /// `read_at` is a time from before the file was read.
-    pub fn learn(&self, stat: &Stat, content: Content, read_at: Timestamp) {
-        if !is_settled(changed(stat), content.size, read_at.as_nanosecond()) {
-            return;
-        }
+    /// See [`may_change_unseen`] first.
+    pub fn learn(&self, stat: &Stat, content: Content) {
         let mut row: Row = [0; _];
         row[..40].copy_from_slice(stamp(stat).map(u64::to_le_bytes).as_flattened());
         row[40..].copy_from_slice(&content.hash.0);

@@ -1,6 +1,6 @@
 //! The store's front door. Nothing stays in memory between calls: each loads what it needs.
 
-use std::fs::DirBuilder;
+use std::fs::{DirBuilder, File};
 use std::io;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
@@ -32,6 +32,16 @@ pub(super) struct Loaded {
     pub cache: StatCache,
 }
 
+/// A turn at the store, which ends when this is dropped or the process dies.
+pub(super) struct Turn(File);
+
+impl Drop for Turn {
+    fn drop(&mut self) {
+        // Closing is not enough: a forked child may share the descriptor.
+        let _ = self.0.unlock();
+    }
+}
+
 impl Store {
     /// Makes the store if it is missing, and finishes or reverses a restore that was interrupted.
     pub fn open(store_dir: &Path, roots: Roots) -> Result<Self> {
@@ -43,7 +53,9 @@ impl Store {
             protected: Vec::new(),
             recovery: None,
         };
-        store.recover()?;
+        if store.intent_file().exists() {
+            store.turn_to_write()?;
+        }
         Ok(store)
     }
 
@@ -60,7 +72,7 @@ impl Store {
 
     /// Returns once the snapshot is on disk.
     pub fn take(&mut self, reason: Reason, label: &str, progress: &Progress) -> Result<Snapshot> {
-        self.recover()?;
+        let _turn = self.turn_to_write()?;
         let take = || -> Result<_> {
             let mut loaded = self.load()?;
             let scanned = self.scan(&mut loaded, None, progress).map_err(advised)?;
@@ -109,6 +121,7 @@ impl Store {
         to: SnapshotId,
         report: &mut dyn FnMut(Change),
     ) -> Result<()> {
+        let _turn = self.turn(File::lock_shared)?;
         let catalog = self.catalog()?;
         let tops = [catalog.find(from)?.top, catalog.find(to)?.top];
         if tops[0] == tops[1] {
@@ -120,6 +133,7 @@ impl Store {
 
     /// At most `limit` bytes of a file. `None` if the snapshot has no file or link there.
     pub fn read(&self, id: SnapshotId, path: &EntryPath, limit: u64) -> Result<Option<Contents>> {
+        let _turn = self.turn(File::lock_shared)?;
         let (top, objects) = (self.catalog()?.find(id)?.top, self.objects()?);
         let read = || -> io::Result<_> {
             Ok(match tree::lookup(&objects, top, path)? {
@@ -134,6 +148,18 @@ impl Store {
             })
         };
         read().wrap_err_with(|| format!("cannot read {path} from snapshot {id}"))
+    }
+
+    fn turn(&self, wait: fn(&File) -> io::Result<()>) -> Result<Turn> {
+        let locked = File::open(&self.dir).and_then(|dir| wait(&dir).map(|()| Turn(dir)));
+        locked.wrap_err_with(|| format!("cannot lock {}", self.dir.display()))
+    }
+
+    /// Also settles an interrupted restore, so that no half-restored tree is built on.
+    pub(super) fn turn_to_write(&mut self) -> Result<Turn> {
+        let turn = self.turn(File::lock)?;
+        self.recover()?;
+        Ok(turn)
     }
 
     pub(super) fn catalog(&self) -> Result<Catalog> {
