@@ -9,6 +9,8 @@ use serde::{Deserialize, Serialize};
 
 /// Where a box finds the SafeDev program that is its relay and its shims.
 pub const GUEST_PROGRAM: &str = "/run/safedev/relay";
+/// The argument that makes it a relay on its standard input and output.
+pub const STREAM_ROLE: &str = "__relay";
 /// A read-only folder of what the keeper prepares for the box.
 pub const GUEST_PROVIDED: &str = "/run/safedev/provided";
 pub const GUEST_SHIMS: &str = "/run/safedev/provided/shims";

@@ -17,7 +17,8 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 const HEADER: usize = 5;
-const MOST_DESCRIPTORS: usize = 3;
+pub const MOST_DESCRIPTORS: usize = 3;
+pub const READ_SIZE: usize = 16 * 1024;
 const CONTROL_SPACE: usize = rustix::cmsg_space!(ScmRights(MOST_DESCRIPTORS));
 
 /// The largest frame taken from a box. Linux allows a command line a quarter of this.
@@ -41,6 +42,33 @@ pub fn send_part(socket: impl AsFd, bytes: &[u8], fds: &[OwnedFd]) -> io::Result
     }
     let parts = [IoSlice::new(bytes)];
     Ok(retry_on_intr(|| sendmsg(&socket, &parts, &mut control, SendFlags::empty()))?)
+}
+
+/// One read: how many bytes came, none when the peer has gone, and the descriptors with them.
+pub fn receive_part(socket: impl AsFd, buffer: &mut [u8]) -> io::Result<(usize, Vec<OwnedFd>)> {
+    #[cfg(target_os = "linux")]
+    const FLAGS: RecvFlags = RecvFlags::CMSG_CLOEXEC;
+    #[cfg(not(target_os = "linux"))]
+    const FLAGS: RecvFlags = RecvFlags::empty();
+
+    let mut space = [MaybeUninit::uninit(); CONTROL_SPACE];
+    let mut control = RecvAncillaryBuffer::new(&mut space);
+    let mut parts = [IoSliceMut::new(buffer)];
+    let length = match retry_on_intr(|| recvmsg(&socket, &mut parts, &mut control, FLAGS)) {
+        Err(rustix::io::Errno::CONNRESET) => 0,
+        received => received?.bytes,
+    };
+    let mut fds = Vec::new();
+    for message in control.drain() {
+        if let RecvAncillaryMessage::ScmRights(passed) = message {
+            fds.extend(passed);
+        }
+    }
+    #[cfg(not(target_os = "linux"))]
+    for fd in &fds {
+        rustix::io::fcntl_setfd(fd, rustix::io::FdFlags::CLOEXEC)?;
+    }
+    Ok((length, fds))
 }
 
 /// Sends a whole message on a blocking socket.
@@ -83,34 +111,20 @@ impl Inbox {
 
     /// One read, once [`Self::take`] has nothing more. False when the peer has gone.
     pub fn fill(&mut self, socket: impl AsFd) -> io::Result<bool> {
-        #[cfg(target_os = "linux")]
-        const FLAGS: RecvFlags = RecvFlags::CMSG_CLOEXEC;
-        #[cfg(not(target_os = "linux"))]
-        const FLAGS: RecvFlags = RecvFlags::empty();
-
-        let mut buffer = [0; 16 * 1024];
-        let mut space = [MaybeUninit::uninit(); CONTROL_SPACE];
-        let mut control = RecvAncillaryBuffer::new(&mut space);
-        let mut parts = [IoSliceMut::new(&mut buffer)];
-        let length = match retry_on_intr(|| recvmsg(&socket, &mut parts, &mut control, FLAGS)) {
-            Err(rustix::io::Errno::CONNRESET) => 0,
-            received => received?.bytes,
-        };
-        for message in control.drain() {
-            if let RecvAncillaryMessage::ScmRights(fds) = message {
-                self.fds.extend(fds);
-            }
-        }
-        #[cfg(not(target_os = "linux"))]
-        for fd in &self.fds {
-            rustix::io::fcntl_setfd(fd, rustix::io::FdFlags::CLOEXEC)?;
-        }
+        let mut buffer = [0; READ_SIZE];
+        let (length, fds) = receive_part(socket, &mut buffer)?;
+        self.fds.extend(fds);
         if self.fds.len() > 2 * MOST_DESCRIPTORS {
             return Err(invalid("descriptors that no message claims"));
         }
-        self.bytes.drain(..std::mem::take(&mut self.taken));
-        self.bytes.extend_from_slice(&buffer[..length]);
+        self.push(&buffer[..length]);
         Ok(length > 0)
+    }
+
+    /// Adds bytes that were read from something other than a socket.
+    pub fn push(&mut self, bytes: &[u8]) {
+        self.bytes.drain(..std::mem::take(&mut self.taken));
+        self.bytes.extend_from_slice(bytes);
     }
 
     /// The next message, if all of it has arrived.
@@ -133,7 +147,7 @@ impl Inbox {
     }
 }
 
-fn invalid(cause: impl ToString) -> io::Error {
+pub(super) fn invalid(cause: impl ToString) -> io::Error {
     io::Error::new(ErrorKind::InvalidData, cause.to_string())
 }
 

@@ -5,6 +5,7 @@ mod listen;
 mod observe;
 mod processes;
 pub mod shim;
+mod stream;
 
 use std::io;
 use std::os::fd::OwnedFd;
@@ -17,6 +18,7 @@ use std::thread;
 use rustix::process::DumpableBehavior;
 
 use self::jobs::Jobs;
+pub use self::stream::main as stream_main;
 use super::protocol::{Answer, Failure, Order, Origin, Report, RequestId, Task};
 use super::wire::{self, Inbox};
 use crate::base::lock;

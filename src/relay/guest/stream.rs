@@ -1,0 +1,34 @@
+//! The relay of a container or VM, whose link is multiplexed over its standard input and output.
+
+use std::fs::File;
+use std::io;
+use std::os::fd::AsFd;
+use std::os::unix::net::UnixStream;
+use std::thread;
+
+use rustix::{process, stdio};
+
+use crate::relay::mux;
+use crate::relay::wire::{BOX_FRAME_LIMIT, Inbox};
+
+/// Returns when the host has gone, whatever the relay is busy with.
+pub fn main() -> io::Result<()> {
+    let input = io::stdin().as_fd().try_clone_to_owned()?;
+    let output = io::stdout().as_fd().try_clone_to_owned()?;
+    let null = File::options().read(true).write(true).open("/dev/null")?;
+    stdio::dup2_stdin(&null)?;
+    stdio::dup2_stdout(&null)?;
+    // In a VM the relay is not the first process, and orphans would otherwise leave its family.
+    process::set_child_subreaper(Some(process::getpid()))?;
+
+    let (link, relays_end) = UnixStream::pair()?;
+    // Held until the failure is told, since the link's end is this process's end.
+    let held = relays_end.try_clone()?;
+    thread::Builder::new().spawn(move || {
+        if let Err(error) = super::serve(relays_end, Inbox::new(BOX_FRAME_LIMIT)) {
+            eprintln!("safedev: the relay failed: {error}");
+        }
+        drop(held);
+    })?;
+    mux::guest(input, output, link)
+}
