@@ -1,14 +1,10 @@
 //! Plumbing that every layer shares.
 
 pub mod dir;
+mod lock;
 pub mod log;
 pub mod process;
 pub mod stored;
 pub mod text;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
-/// Locks a mutex even after a holder panicked: one failed request must not take a box down.
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
+pub use lock::lock;

@@ -9,9 +9,9 @@ use color_eyre::eyre::{OptionExt, Result, WrapErr};
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::process::{self, Pid, PidfdFlags, Signal, WaitOptions};
 
-use super::{Blueprint, Built, confine, namespaces, root, seccomp};
+use super::{Blueprint, Built, confine, namespaces, root};
 use crate::base::process::shed_inheritance;
-use crate::relay::guest;
+use crate::relay::guest::{self, seccomp};
 use crate::relay::wire::{self, BOX_FRAME_LIMIT, Inbox};
 
 /// The link arrives as standard input.

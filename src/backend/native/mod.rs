@@ -10,7 +10,6 @@ mod init;
 mod mount;
 mod namespaces;
 mod root;
-mod seccomp;
 
 use std::net::Shutdown;
 use std::os::fd::OwnedFd;

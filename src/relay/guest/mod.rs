@@ -4,6 +4,7 @@ mod jobs;
 mod listen;
 mod observe;
 mod processes;
+pub mod seccomp;
 pub mod shim;
 mod stream;
 

@@ -20,6 +20,8 @@ pub fn main() -> io::Result<()> {
     stdio::dup2_stdout(&null)?;
     // In a VM the relay is not the first process, and orphans would otherwise leave its family.
     process::set_child_subreaper(Some(process::getpid()))?;
+    // An engine's own filter lets more through, and a VM has none.
+    super::seccomp::install().map_err(io::Error::other)?;
 
     let (link, relays_end) = UnixStream::pair()?;
     // Held until the failure is told, since the link's end is this process's end.

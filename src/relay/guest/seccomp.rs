@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use color_eyre::eyre::Result;
 use seccompiler::SeccompCmpOp::{Eq, MaskedEq, Ne};
 use seccompiler::{
     BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompFilter,
     SeccompRule, sock_filter,
 };
+
+type Result<T> = std::result::Result<T, seccompiler::Error>;
 
 const FORBIDDEN: &[libc::c_long] = &[
     libc::SYS_acct,
@@ -68,7 +69,7 @@ pub fn install() -> Result<()> {
     let arch = std::env::consts::ARCH.try_into()?;
     let listed: BpfProgram =
         SeccompFilter::new(rules, SeccompAction::Allow, refuse, arch)?.try_into()?;
-    Ok(seccompiler::apply_filter(&[absent_calls(), listed].concat())?)
+    seccompiler::apply_filter(&[absent_calls(), listed].concat())
 }
 
 /// Holds when the argument compares so with every value.
@@ -76,7 +77,8 @@ fn when(argument: u8, comparison: SeccompCmpOp, values: &[u64]) -> Result<Seccom
     let condition = |value: &u64| {
         SeccompCondition::new(argument, SeccompCmpArgLen::Dword, comparison.clone(), *value)
     };
-    Ok(SeccompRule::new(values.iter().map(condition).collect::<Result<_, _>>()?)?)
+    let conditions: std::result::Result<_, _> = values.iter().map(condition).collect();
+    Ok(SeccompRule::new(conditions?)?)
 }
 
 /// Instructions to go before the main filter: seccompiler has one error for a filter, and no ranges.
