@@ -1,6 +1,7 @@
 //! What runs inside a box, and its protocol. The keeper trusts none of it.
 
 pub mod mux;
+pub mod program;
 pub mod protocol;
 pub mod wire;
 
