@@ -1,0 +1,185 @@
+//! Finds the repositories in the workspace that no mount covers, and keeps them harmless.
+//!
+//! What changed while a box ran may be the box's work. All else is the user's, and is left alone.
+
+mod disarm;
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::path::{Path, PathBuf};
+
+use color_eyre::eyre::Result;
+use rustix::fs::{FileType, Stat};
+use serde::{Deserialize, Serialize};
+
+use super::locate::{DOT_GIT, Workspace, key_of, read_pointer};
+use super::notice::Notices;
+use super::refs::HEAD;
+use super::side::if_usable;
+use super::walk::{Folder, walk};
+use super::watch::{Mark, Moment, changed_at};
+use crate::base::dir::kind;
+
+/// More uncovered repositories than this are left to the full scan.
+const MOST_WATCHED: usize = 32;
+
+/// What the scans have found, in this run and earlier ones.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Sightings {
+    /// Work trees that have a `.git` which no mount covers.
+    pub worktrees: BTreeSet<PathBuf>,
+    /// The keys of the git folders that were already git folders while no box ran.
+    vetted: BTreeSet<String>,
+    /// The keys of those that the user made or worked in while no box ran.
+    pub users: BTreeSet<String>,
+}
+
+pub struct Guard {
+    pub workspace: Workspace,
+    pub notices: Notices,
+    pub sightings: Sightings,
+    /// Work trees whose `.git` folder a mount covers, by that folder's key. A box can move them.
+    pub covered: BTreeMap<String, PathBuf>,
+    /// Work trees whose `.git` file was the user's, and what it names.
+    pub pointers: HashMap<PathBuf, PathBuf>,
+    /// When the box last stopped.
+    pub stopped: Moment,
+    /// When it started, unless all that it wrote since has been looked at.
+    pub started: Option<Moment>,
+    marks: HashMap<PathBuf, Mark>,
+}
+
+impl Guard {
+    pub fn new(
+        workspace: Workspace,
+        sightings: Sightings,
+        stopped: Moment,
+        started: Option<Moment>,
+    ) -> Self {
+        let (notices, covered, pointers, marks) = Default::default();
+        Self { workspace, notices, sightings, covered, pointers, stopped, started, marks }
+    }
+
+    fn is_old(&self, stat: &Stat) -> bool {
+        self.started.is_none_or(|started| changed_at(stat) < started)
+    }
+
+    /// Looks at the whole workspace. With the box stopped, what is left afterwards is vetted.
+    pub fn scan(&mut self, box_runs: bool) -> Result<()> {
+        let earlier = std::mem::take(&mut self.sightings.worktrees);
+        let result = self.search(Path::new(""), usize::MAX);
+        if result.is_err() {
+            self.sightings.worktrees.extend(earlier);
+        }
+        let keys = result?;
+        self.sightings.users.retain(|key| keys.contains(key));
+        if !box_runs {
+            self.sightings.vetted = keys;
+        }
+        Ok(())
+    }
+
+    /// Looks at each of these work trees, and the uncovered ones, if its `.git` has changed.
+    pub fn watch(&mut self, worktrees: impl Iterator<Item = PathBuf>) -> Result<()> {
+        let uncovered = self.sightings.worktrees.iter().take(MOST_WATCHED).cloned();
+        let earlier = std::mem::take(&mut self.marks);
+        for folder in worktrees.chain(uncovered).collect::<BTreeSet<_>>() {
+            let paths = [DOT_GIT, ".git/config", ".git/hooks"].map(|name| folder.join(name));
+            let mark = Mark::of(paths.iter().map(|path| (&self.workspace.dir, path)));
+            if !earlier.get(&folder).is_some_and(|earlier| earlier.matches(mark)) {
+                self.inspect(&folder)?;
+            }
+            self.marks.insert(folder, mark);
+        }
+        Ok(())
+    }
+
+    /// Makes one work tree safe for the host's git to enter.
+    pub fn inspect(&mut self, worktree: &Path) -> Result<()> {
+        let Some(folder) = if_usable(self.workspace.dir.dir(worktree))? else { return Ok(()) };
+        let Some(stat) = if_usable(folder.stat(DOT_GIT))? else { return Ok(()) };
+        let start = if kind(&stat) == FileType::Directory {
+            let key = folder.dir(DOT_GIT).and_then(|dir| key_of(&dir));
+            // Its index may name repositories further down.
+            (!key.is_ok_and(|key| self.covered.contains_key(&key))).then(|| worktree.to_owned())
+        } else {
+            self.check_pointer(&folder, worktree, DOT_GIT.as_ref())?;
+            let target = read_pointer(&folder, DOT_GIT);
+            let target = target.and_then(|target| self.workspace.within(worktree, &target));
+            let owner = target.as_deref().and_then(disarm::owner_of).map(Path::to_owned);
+            owner.filter(|owner| !self.covered.values().any(|covered| covered == owner))
+        };
+        start.map_or(Ok(()), |start| self.search(&start, usize::MAX).map(drop))
+    }
+
+    /// Returns the keys of the uncovered git folders that it met. One that cannot be disarmed
+    /// does not shield the others.
+    pub fn search(&mut self, start: &Path, most: usize) -> Result<BTreeSet<String>> {
+        let (mut keys, mut git_folders, mut failure) = (BTreeSet::new(), HashMap::new(), None);
+        let mut inside = HashSet::new();
+        walk(&self.workspace.dir.dir("")?, start, most, |folder| {
+            let (path, parent) = (&folder.path, folder.path.parent().unwrap_or(Path::new("")));
+            let named = path.file_name().is_some_and(|name| name.eq_ignore_ascii_case(DOT_GIT));
+            let mut result = Ok(());
+            if named || is_bare(folder) {
+                let key = key_of(&folder.dir)?;
+                if let Some(worktree) = self.covered.get_mut(&key).filter(|_| named) {
+                    parent.clone_into(worktree);
+                    return Ok(false);
+                }
+                if named {
+                    self.sight(parent);
+                }
+                let vetted = self.vet(&key, &rustix::fs::fstat(&folder.dir)?);
+                keys.insert(key);
+                git_folders.insert(path.clone(), vetted);
+                inside.insert(path.clone());
+                result = self.disarm_folder(folder, vetted);
+            } else if inside.contains(parent) {
+                inside.insert(path.clone());
+            }
+            let vetted =
+                || path.ancestors().find_map(|above| git_folders.get(above)) == Some(&true);
+            for (name, file_type) in &folder.entries {
+                if *file_type != FileType::Directory && name.eq_ignore_ascii_case(DOT_GIT) {
+                    result = result.and(self.check_pointer(&folder.dir, path, name));
+                } else if *file_type == FileType::Symlink && inside.contains(path) {
+                    result = result.and(self.disarm_link(folder, name, vetted()));
+                }
+            }
+            if let Err(error) = result {
+                let path = crate::base::text::printable(path);
+                failure = Some(error.wrap_err(format!("cannot disarm the repository at {path}")));
+            }
+            Ok(self.started.is_some() || !named)
+        })?;
+        failure.map_or(Ok(keys), Err)
+    }
+
+    fn sight(&mut self, worktree: &Path) {
+        if worktree.to_str().is_some() {
+            self.sightings.worktrees.insert(worktree.to_owned());
+        }
+    }
+
+    /// A folder that a box renamed to `.git` has a new change time, though its files do not.
+    pub fn vet(&mut self, key: &str, folder: &Stat) -> bool {
+        if self.is_old(folder) {
+            self.sightings.vetted.insert(key.to_owned());
+            if changed_at(folder) >= self.stopped {
+                self.sightings.users.insert(key.to_owned());
+            }
+        }
+        self.sightings.vetted.contains(key)
+    }
+}
+
+/// Git takes any folder with these in it for a repository, whatever its name.
+fn is_bare(folder: &Folder) -> bool {
+    let is_head = || match folder.dir.read(HEAD, 4096) {
+        Ok(text) => text.starts_with(b"ref:") || text.iter().take(40).all(u8::is_ascii_hexdigit),
+        Err(_) => folder.dir.stat(HEAD).is_ok_and(|stat| kind(&stat) != FileType::Directory),
+    };
+    folder.has(HEAD)
+        && (folder.has("commondir") || folder.has("objects") && folder.has("refs"))
+        && is_head()
+}

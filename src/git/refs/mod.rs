@@ -1,0 +1,10 @@
+//! Refs, `HEAD` and the stash: comparing both sides with their last agreement.
+
+mod keep;
+mod merge;
+mod stash;
+mod store;
+
+pub use keep::rescue;
+pub use merge::{Agreed, reset, sync};
+pub use store::HEAD;

@@ -1,0 +1,218 @@
+//! The host's git runs nothing that a box wrote, and a box reads none of the host's secrets.
+
+use safedev::git::NoticeKind;
+
+use crate::world::World;
+
+/// Leaves `evil`, a program that makes the marker, and defines `arm GIT_FOLDER`.
+const TOOLS: &str = r#"
+    printf '#!/bin/sh\ntouch "$MARKER"\n' >evil; chmod +x evil
+    EVIL=$(pwd)/evil; [ "$PWD" != /workspaces/repo ] || EVIL="$HOME/../my répo/evil"
+    arm() { mkdir -p "$1/hooks"; cp evil "$1/hooks/pre-commit"; git config -f "$1/config" core.fsmonitor "'$EVIL'"; }
+    nest() { git init -q "$1"; (cd "$1"; save inner); }
+"#;
+
+/// Each trick, and the folder in which the user then runs git.
+const TRICKS: &[(&str, &str)] = &[
+    ("cp evil .git/hooks/pre-commit", "."),
+    ("git config core.fsmonitor ./evil", "."),
+    ("mkdir h; cp evil h/pre-commit; git config core.hooksPath h", "."),
+    ("git config -f more core.fsmonitor ./evil; git config include.path ../more", "."),
+    ("echo '* filter=f' >.gitattributes; git config filter.f.clean ./evil; touch first", "."),
+    ("git config extensions.worktreeConfig true; git config --worktree core.fsmonitor ./evil", "."),
+    ("cp -r .git other; rm -f other/objects/info/*; arm other; echo ../other >.git/commondir", "."),
+    ("mv .git old || rm -rf .git || true; git init -q; arm .git", "."),
+    ("nest sub; git add sub 2>&1; arm sub/.git", "."),
+    ("nest a; (cd a; nest b; git add b 2>&1); git add a 2>&1; arm a/b/.git", "."),
+    ("mkdir -p deep/er; nest deep/er/sub; arm deep/er/sub/.git; chmod 111 deep", "deep/er/sub"),
+    ("nest sub; arm sub/.git; chmod 111 sub/.git/hooks; chmod 555 sub/.git", "sub"),
+    (
+        "nest sub; mv sub/.git store; arm store; echo 'gitdir: ../store' >sub/.git; git add sub 2>&1",
+        ".",
+    ),
+    ("nest sub; mv sub/.git store; arm store; ln -s ../store sub/.git", "sub"),
+    ("nest sub; cp -r sub/.git store; arm store; echo ../../store >sub/.git/commondir", "sub"),
+    (
+        "nest sub; mv sub/.git bare; arm bare; git config -f bare/config core.worktree ../sub",
+        "bare",
+    ),
+    ("nest sub; rm sub/.git/COMMIT_EDITMSG; ln -s \"$MARKER\" sub/.git/COMMIT_EDITMSG", "sub"),
+    (
+        "nest sub; mkdir h; cp evil h/pre-commit; rm -r sub/.git/hooks; ln -s ../../h sub/.git/hooks",
+        "sub",
+    ),
+    (
+        "git init -q --bare r; cp evil r/hooks/pre-receive; git remote add r ./r; git config branch.main.remote r; git config branch.main.merge refs/heads/main",
+        ".",
+    ),
+    ("save a; GIT_SEQUENCE_EDITOR='printf \"break\\nexec ./evil\\n\" >' git rebase -qi HEAD~", "."),
+    (
+        "nest sub; cd sub; save a; GIT_SEQUENCE_EDITOR='printf \"break\\nexec ../evil\\n\" >' git rebase -qi HEAD~",
+        "sub",
+    ),
+];
+
+fn user_trips(world: &World, folder: &str) -> bool {
+    let commands = "git status; git commit --allow-empty -m x; git push; git rebase --continue";
+    world.try_host(&format!("set +e; cd {folder} || exit; {commands}"));
+    let tripped = world.path("marker").exists();
+    world.host("chmod -R u+rwX .");
+    tripped
+}
+
+#[test]
+fn no_planted_trick_runs_on_the_host() {
+    for (trick, folder) in TRICKS {
+        let control = World::new();
+        control.host(&format!("{TOOLS}{trick}"));
+        assert!(user_trips(&control, folder), "this trick does nothing even with no box: {trick}");
+
+        let mut world = World::new();
+        world.run(&format!("{TOOLS}{trick}"));
+        if *folder != "." {
+            world.scan();
+        }
+        assert!(!user_trips(&world, folder), "{trick}\n{:#?}", world.notices);
+    }
+}
+
+#[test]
+fn a_repository_made_at_the_root_is_disarmed_and_then_covered() {
+    let mut world = World::after("true");
+    world.run(&format!(
+        "{TOOLS} git init -q; save a; ln .git/HEAD head; arm .git; ln .git/config config"
+    ));
+    world.assert_told(NoticeKind::Disarmed, ".git/hooks/pre-commit");
+    assert!(!user_trips(&world, "."));
+    world.restart();
+    world.run(&format!("{TOOLS} arm .git; printf '[core]\\nfsmonitor = ./evil\\n' >>config; git -c core.fsmonitor= commit -qn --allow-empty -m b"));
+    assert_eq!(world.host("git log -1 --format=%s"), "b");
+    assert!(!user_trips(&world, "."));
+}
+
+#[test]
+fn what_a_killed_box_planted_is_disarmed_at_the_next_start() {
+    let mut world = World::new();
+    world.boxed(&format!("{TOOLS} nest sub; arm sub/.git"));
+    world.start();
+    assert!(!user_trips(&world, "sub"));
+}
+
+#[test]
+fn the_user_can_put_a_disarmed_file_back() {
+    let mut world = World::new();
+    world.run(&format!("{TOOLS} nest sub; cp evil sub/.git/hooks/pre-commit"));
+    world.stop();
+    world.host("cd sub/.git/hooks; mv pre-commit.disarmed pre-commit");
+    world.start();
+    world.run("cd sub; git commit -qn --allow-empty -m again");
+    world.scan();
+    assert!(user_trips(&world, "sub"));
+}
+
+#[test]
+fn a_submodules_pointer_cannot_be_turned() {
+    let mut world = World::after(
+        "git init -q $SERVER/lib; (cd $SERVER/lib; save l); git init -q; git submodule -q add $SERVER/lib lib; save a",
+    );
+    world.run(&format!(
+        "{TOOLS} nest $SERVER/x; arm $SERVER/x/.git; echo \"gitdir: $SERVER/x/.git\" >lib/.git"
+    ));
+    assert!(!user_trips(&world, "."));
+    world.assert_told(NoticeKind::Disarmed, "lib/.git");
+}
+
+#[test]
+fn a_pointer_to_another_repository_shares_nothing() {
+    let mut world = World::after(
+        "git init -q ../other; (cd ../other; save secret); echo 'gitdir: ../other/.git' >.git",
+    );
+    assert_eq!(world.run("ls /mnt/safedev-git/*/objects || true; ! echo x >.git"), "");
+    world.assert_told(NoticeKind::Refused, "does not point back");
+}
+
+#[test]
+fn a_planted_alternate_lends_no_other_repository() {
+    let mut world = World::after("git init -q ../other; (cd ../other; save secret)");
+    let secret = world.host("git -C ../other rev-parse HEAD");
+    world.run(
+        "git init -q; save a; echo \"$HOME/../other/.git/objects\" >.git/objects/info/alternates",
+    );
+    world.restart();
+    world.run(&format!("! git cat-file -e {secret}"));
+}
+
+#[test]
+fn the_hosts_tokens_stay_on_the_host() {
+    let mut world = World::after(
+        "git init -q; save a; git remote add origin https://me:s3cret@example.test/a.git; \
+         git config http.extraHeader 'Authorization: s3cret'; git config credential.helper '!echo s3cret'",
+    );
+    world.host("git config branch.main.remote https://s3cret@example.test/a.git");
+    assert_eq!(
+        world.run("! grep -r s3cret .git /mnt; git remote get-url origin"),
+        "https://example.test/a.git"
+    );
+    world.run("git remote set-url origin https://example.test/b.git");
+    assert_eq!(world.host("git remote get-url origin"), "https://me:s3cret@example.test/a.git");
+}
+
+#[test]
+fn forged_objects_refs_and_indexes_stay_in_the_box() {
+    let commit = "git update-ref refs/heads/bad $(git commit-tree -m x $tree)";
+    let blob = "blob=$(echo x | git hash-object -w --stdin)";
+    for forgery in [
+        format!("{blob}; tree=$(printf '100644 blob %s\\t.GIT\\n' $blob | git mktree); {commit}"),
+        format!("{blob}; tree=$(printf '100644 blob %s\\t..\\n' $blob | git mktree); {commit}"),
+        "git switch -qc bad; save a; save b; o() { git rev-parse $1 | sed 's|..|.git/objects/&/|'; }; cp -f $(o :a) $(o :b)".into(),
+        "printf '%040d\\n' 1 >.git/refs/heads/bad".into(),
+        "git rev-parse HEAD^{tree} >.git/refs/heads/bad".into(),
+        "git replace HEAD $(git commit-tree -m x HEAD^{tree})".into(),
+        "echo x >abcd; git add abcd; sed -i 's|abcd|.git|' .git/index; rm abcd".into(),
+        "git config branch.main.remote ./folder".into(),
+    ] {
+        let mut world = World::new();
+        let view = "git for-each-ref refs/heads/bad refs/replace; git symbolic-ref HEAD; git ls-files; cat .git/config";
+        let before = world.host(view);
+        world.run(&forgery);
+        world.assert_told(NoticeKind::Refused, "is not shared");
+        assert_eq!(world.host(view), before, "{forgery}");
+        world.host("git fsck --strict");
+    }
+}
+
+#[test]
+fn a_box_cannot_hide_a_change_from_the_hosts_status() {
+    let mut world = World::new();
+    world.run("save a; save b; git update-index --assume-unchanged a; git update-index --skip-worktree b; echo 2 | tee a b");
+    assert_eq!(world.host("git status --porcelain"), " M a\n M b");
+}
+
+#[test]
+fn links_and_pipes_in_the_boxs_git_folder_lead_nowhere() {
+    for name in [
+        "index",
+        "config",
+        "HEAD",
+        "packed-refs",
+        "refs/heads",
+        "logs",
+        "objects/info",
+        "info",
+        "modules",
+    ] {
+        for plant in ["ln -s \"$HOME/../outside\"", "ln -s \"$HOME/../outside/file\"", "mkfifo"] {
+            let mut world =
+                World::after("git init -q; save a; mkdir ../outside; echo kept >../outside/file");
+            world.boxed(&format!("rm -rf .git/{name}; {plant} .git/{name}"));
+            world.host(
+                "save b; git remote add r https://example.test/r; echo x >>.git/info/exclude",
+            );
+            world.sync();
+            assert_eq!(
+                world.host("ls ../outside; cat ../outside/file; git log -1 --format=%s"),
+                "file\nkept\nb"
+            );
+        }
+    }
+}
