@@ -1,10 +1,12 @@
 //! Styled text: a row of a screen, or a whole logical line of history.
 
+use std::num::NonZeroU16;
 use std::ops::Range;
 
-use ratatui::buffer::Buffer;
+use ratatui::buffer::{Buffer, CellDiffOption, CellWidth};
 use ratatui::layout::Rect;
 use serde::{Deserialize, Serialize};
+use unicode_width::UnicodeWidthStr;
 
 use super::style::Style;
 use super::width::{cells, width};
@@ -35,6 +37,10 @@ pub(super) struct Span<'a> {
     pub text: &'a str,
     pub style: Style,
     pub link: Option<&'a str>,
+}
+
+impl Span<'_> {
+    pub const BLANK: Self = Span { text: " ", style: Style::PLAIN, link: None };
 }
 
 impl Row {
@@ -86,6 +92,60 @@ impl Row {
         }
     }
 
+    /// Appends the row that this one wraps into.
+    pub(super) fn append(&mut self, next: &Row) {
+        next.spans().for_each(|span| self.push(span));
+        self.wrapped = next.wrapped;
+        if !self.wrapped {
+            self.text.shrink_to_fit();
+            self.runs.shrink_to_fit();
+        }
+    }
+
+    /// Empties the row and keeps its memory.
+    pub(super) fn clear(&mut self) {
+        self.text.clear();
+        self.runs.clear();
+        self.links.clear();
+        self.wrapped = false;
+    }
+
+    /// Drops the spaces that cannot be seen from the end of a line.
+    pub(super) fn trim_end(&mut self) {
+        let unpadded = self.unpadded_len();
+        while let Some(last) = self.runs.last().copied()
+            && self.text.len() > unpadded
+            && !last.style.shows_on_space()
+            && last.link.is_none()
+        {
+            self.runs.pop();
+            let start = self.runs.last().map_or(0, |run| run.end as usize);
+            self.text.truncate(start.max(unpadded));
+            if start < unpadded {
+                self.runs.push(Run { end: unpadded as u32, ..last });
+            }
+        }
+    }
+
+    pub(super) fn last_cell(&self) -> &str {
+        let start = self.runs.iter().nth_back(1).map_or(0, |run| run.end as usize);
+        cells(&self.text[start..]).last().unwrap_or_default()
+    }
+
+    /// The columns that the text takes.
+    pub(super) fn width(&self) -> usize {
+        match self.text.is_ascii() {
+            true => self.text.len(),
+            false => self.placed().last().map_or(0, |(cols, _)| cols.end),
+        }
+    }
+
+    /// About how much memory the contents take.
+    pub(super) fn bytes(&self) -> usize {
+        let links = self.links.iter().map(|link| size_of::<String>() + link.len());
+        self.text.len() + size_of_val(&*self.runs) + links.sum::<usize>()
+    }
+
     fn link_index(&mut self, link: &str) -> Option<u8> {
         if let Some(known) = self.links.iter().position(|known| known == link) {
             return u8::try_from(known).ok();
@@ -115,18 +175,14 @@ pub fn paint(rows: &[Row], area: Rect, buffer: &mut Buffer) {
             }
             let Some(cell) = buffer.cell_mut((x as u16, y)) else { continue };
             cell.set_style(style.to_ratatui());
-            match text.as_bytes() {
-                [b' '..=b'~'] => cell.set_symbol(text),
-                // ratatui places what follows by its own measure, so that has to agree.
-                _ if printable(text) == text && measure(text) == cols.len() => {
-                    cell.set_symbol(text)
-                }
-                _ => cell.set_char(char::REPLACEMENT_CHARACTER),
-            };
+            // The terminal places what follows by the text's own width, so that has to agree.
+            let is_exact = || printable(text) == text && text.width() == cols.len();
+            let is_plain = matches!(text.as_bytes(), [b' '..=b'~']);
+            cell.set_symbol(if is_plain || is_exact() { text } else { "\u{fffd}" });
+            // ratatui counts a halfwidth sound mark twice, and would not draw the cell after it.
+            if cols.len() == 1 && cell.symbol().cell_width() > 1 {
+                cell.set_diff_option(CellDiffOption::ForcedWidth(NonZeroU16::MIN));
+            }
         }
     }
-}
-
-fn measure(text: &str) -> usize {
-    unicode_width::UnicodeWidthStr::width(text)
 }

@@ -5,7 +5,8 @@
 
 use std::collections::BTreeSet;
 
-use super::scanner::{Csi, Scanner, Token};
+use super::modes::MAX_KEYBOARD_PUSHES;
+use super::scanner::{Csi, Scanner, Token, number};
 
 /// Private modes that a program may switch, and whether a terminal starts with each on.
 const PRIVATE_MODES: [(u16, bool); 18] = [
@@ -29,7 +30,9 @@ const PRIVATE_MODES: [(u16, bool); 18] = [
     (2031, false), // reports of a change of theme
 ];
 const ALTERNATE_SCREENS: [u16; 3] = [47, 1047, 1049];
-const MAX_KEYBOARD_PUSHES: u16 = 8;
+/// Beyond any screen, and small enough that no terminal overflows or works long on it.
+const MAX_NUMBER: u16 = 9999;
+const MAX_PARAMETERS: usize = 32;
 
 #[derive(Default)]
 pub struct Sanitizer {
@@ -124,11 +127,17 @@ impl Changes {
 
     fn pass_csi(&mut self, csi: Csi, out: &mut Vec<u8>) {
         let first = csi.number(0);
+        let mut parts = csi.params.split(|byte| matches!(byte, b':' | b';'));
+        let has_parts = csi.params.contains(&b':');
+        if has_parts && (csi.prefix, csi.action) != (0, b'm') || parts.nth(MAX_PARAMETERS).is_some()
+        {
+            return;
+        }
         let allowed = match (csi.prefix, csi.intermediate, csi.action) {
             (0, 0, b'@'..=b'I' | b'K'..=b'M' | b'P' | b'S' | b'X' | b'Z') => true,
             (0, 0, b'`' | b'a' | b'b' | b'd' | b'e' | b'f') => true,
             // 3 erases the user's scrollback.
-            (0, 0, b'J') => first < 3,
+            (0, 0, b'J') => matches!(csi.params, b"" | b"0" | b"1" | b"2"),
             // With more parameters this starts highlight tracking, which hangs xterm.
             (0, 0, b'T') => csi.numbers().count() == 1,
             (0, 0, b's' | b'u') => {
@@ -219,6 +228,14 @@ fn pop_keyboard(count: u16) -> Vec<u8> {
 }
 
 fn write_csi(csi: Csi, out: &mut Vec<u8>) {
-    let parts: [&[u8]; 4] = [b"\x1b[", &[csi.prefix], csi.params, &[csi.intermediate, csi.action]];
-    out.extend(parts.into_iter().flatten().filter(|&&byte| byte != 0));
+    out.extend([0x1b, b'[', csi.prefix].into_iter().filter(|&byte| byte != 0));
+    for field in csi.params.split_inclusive(|byte| !byte.is_ascii_digit()) {
+        let digits = field.iter().take_while(|byte| byte.is_ascii_digit()).count();
+        match digits {
+            ..=4 => out.extend(&field[..digits]),
+            _ => out.extend(number(field).min(MAX_NUMBER).to_string().bytes()),
+        }
+        out.extend(&field[digits..]);
+    }
+    out.extend([csi.intermediate, csi.action].into_iter().filter(|&byte| byte != 0));
 }

@@ -5,6 +5,9 @@ use serde::{Deserialize, Serialize};
 use super::modes::Modes;
 use super::row::Row;
 
+const MAX_ROWS: u16 = 500;
+pub(super) const MAX_COLS: u16 = 1000;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Size {
     pub rows: u16,
@@ -14,7 +17,7 @@ pub struct Size {
 impl Size {
     /// The nearest size that an emulator takes; its PTY should be given the same.
     pub fn clamped(self) -> Self {
-        Self { rows: self.rows.clamp(2, 500), cols: self.cols.clamp(2, 1000) }
+        Self { rows: self.rows.clamp(2, MAX_ROWS), cols: self.cols.clamp(2, MAX_COLS) }
     }
 }
 
@@ -42,6 +45,21 @@ pub enum CursorShape {
     SteadyUnderline,
     BlinkingBar,
     SteadyBar,
+}
+
+impl CursorShape {
+    /// The shape that a program asks for by this number.
+    pub(super) fn numbered(number: u16) -> Self {
+        match number {
+            1 => Self::BlinkingBlock,
+            2 => Self::SteadyBlock,
+            3 => Self::BlinkingUnderline,
+            4 => Self::SteadyUnderline,
+            5 => Self::BlinkingBar,
+            6 => Self::SteadyBar,
+            _ => Self::Default,
+        }
+    }
 }
 
 impl From<CursorShape> for crossterm::cursor::SetCursorStyle {
