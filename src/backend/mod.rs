@@ -1,5 +1,6 @@
 //! What a box is made of. A backend builds, stops and measures a box, and knows no policy.
 
+mod choice;
 #[cfg(target_os = "linux")]
 pub mod native;
 mod plan;
@@ -12,6 +13,7 @@ use std::time::Duration;
 use color_eyre::eyre::{Result, bail};
 use serde::{Deserialize, Serialize};
 
+pub use choice::complete;
 pub use plan::{Access, Mount, Plan, lend};
 pub use usage::{Allocation, Meter, Usage};
 

@@ -42,6 +42,11 @@ pub fn size(bytes: u64) -> String {
     bytesize::ByteSize(bytes).to_string()
 }
 
+/// `2027-01-02 14:02:09`, in the user's time zone.
+pub fn local_time(time: jiff::Timestamp) -> String {
+    time.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime("%F %T").to_string()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

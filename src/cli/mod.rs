@@ -1,1 +1,61 @@
-//! The command line.
+//! The command line: the same calls as the dashboard's, in plain text.
+
+mod args;
+mod history;
+mod lifecycle;
+mod list;
+mod locate;
+mod net;
+mod output;
+mod prompt;
+mod run;
+mod streams;
+
+use clap::Parser;
+use color_eyre::eyre::Result;
+
+use self::args::{Args, Command, SnapshotCommand};
+use self::locate::Place;
+use crate::keeper::calls::{Launch, Program};
+use crate::project::Home;
+
+/// Gives the exit status.
+pub fn main() -> Result<i32> {
+    let Args { project, command } = Args::parse();
+    let home = Home::from_env()?;
+    let place = Place { home: &home, given: project };
+    let Some(command) = command else { return overview(home, false) };
+    match command {
+        Command::Shell => return launch(&place, Program::Shell, false),
+        Command::Run { yes, command } => return launch(&place, Program::Command(command), yes),
+        Command::Codex(agent) => return launch(&place, agent.program("codex"), agent.yes),
+        Command::Agent { name, agent } => return launch(&place, agent.program(&name), agent.yes),
+        Command::Ps { json } => return overview(home, json),
+        Command::List { json } => list::print(&home, json),
+        Command::Up(up) => lifecycle::up(&place, &up),
+        Command::Stop { all } => lifecycle::stop(&place, all),
+        Command::Destroy { yes } => lifecycle::destroy(&place, yes),
+        Command::Snapshot { command: None, json } => history::snapshot(&place, json),
+        Command::Snapshot { command: Some(SnapshotCommand::List), json } => {
+            history::snapshots(&place, json)
+        }
+        Command::Diff(diff) => history::diff(&place, &diff),
+        Command::Rollback(rollback) => history::rollback(&place, rollback),
+        Command::Inspect { action, json } => history::inspect(&place, action, json),
+        Command::Net(command) => net::run(&place, command),
+    }
+    .map(|()| 0)
+}
+
+fn overview(home: Home, json: bool) -> Result<i32> {
+    list::print(&home, json).map(|()| 0)
+}
+
+fn launch(place: &Place, program: Program, yes: bool) -> Result<i32> {
+    if let Program::Agent { name, .. } = &program {
+        crate::agent::named(name)?;
+    }
+    let project = place.known_or_added(Default::default(), false)?;
+    let launch = Launch { program, subfolder: place.subfolder(&project), yes };
+    run::run(project, launch)
+}

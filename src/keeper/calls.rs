@@ -20,6 +20,7 @@ macro_rules! with_calls {
         $consumer! {
             GetState, false => BoxState;
             Watch, false => ();
+            Linger, true => ();
             Up, true => ();
             Stop, false => ();
             PlanDestroy, true => Vec<String>;
@@ -44,6 +45,8 @@ macro_rules! with_calls {
         }
     };
 }
+
+pub(super) use with_calls;
 
 macro_rules! define_requests {
     ($($call:ident, $starts:literal => $output:ty;)+) => {
@@ -72,6 +75,10 @@ pub struct GetState;
 /// Sends the state now and whenever it changes, until the keeper ends.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Watch;
+
+/// Keeps the keeper of a stopped box from leaving between one call and the next.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Linger;
 
 /// Applies the choices and starts the box. A mode or network applies to a running box at once.
 #[derive(Debug, Serialize, Deserialize)]

@@ -2,7 +2,7 @@
 
 pub mod calls;
 mod client;
-pub mod launch;
+mod launch;
 pub mod protocol;
 pub mod server;
 pub mod state;

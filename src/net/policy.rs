@@ -39,6 +39,19 @@ pub enum Verdict {
     },
 }
 
+impl Verdict {
+    /// The strictness of [`Self::Ask`].
+    pub const ASKS: u8 = 1;
+
+    pub fn strictness(&self) -> u8 {
+        match self {
+            Self::Allow(_) => 0,
+            Self::Ask(_) => Self::ASKS,
+            Self::Refuse { .. } => 2,
+        }
+    }
+}
+
 impl Policy {
     pub fn new(state: &State, config: &Config) -> Result<Self> {
         let own = |rules: &[String]| -> Result<Vec<Rule>> {

@@ -59,12 +59,20 @@ pub struct ChangeCounts {
     pub removed: u64,
 }
 
-impl Stored for Action {
+#[derive(Serialize, Deserialize)]
+struct Line {
+    /// Whether this is the action's first line.
+    opening: bool,
+    #[serde(flatten)]
+    action: Action,
+}
+
+impl Stored for Line {
     const VERSION: u32 = 1;
 }
 
 pub struct Journal {
-    log: Log<Action>,
+    log: Log<Line>,
 }
 
 impl Journal {
@@ -72,8 +80,12 @@ impl Journal {
         Self { log: Log::new(project.dir().join("journal.jsonl"), SIZE_LIMIT) }
     }
 
+    pub fn begin(&mut self, action: &Action) -> Result<()> {
+        self.log.append(&Line { opening: true, action: action.clone() })
+    }
+
     pub fn record(&mut self, action: &Action) -> Result<()> {
-        self.log.append(action)
+        self.log.append(&Line { opening: false, action: action.clone() })
     }
 
     /// The newest actions, newest first.
@@ -81,8 +93,8 @@ impl Journal {
         // Actions begin in the order of their ids, so once enough opening lines have been passed,
         // nothing further back can be newer.
         let (mut actions, mut begun) = (BTreeMap::new(), 0);
-        self.log.read_backwards(|action| {
-            begun += usize::from(action.duration_ms.is_none());
+        self.log.read_backwards(|Line { opening, action }| {
+            begun += usize::from(opening);
             actions.entry(action.id).or_insert(action);
             begun < limit
         })?;
@@ -91,7 +103,7 @@ impl Journal {
 
     pub fn find(&self, id: ActionId) -> Result<Option<Action>> {
         let mut found = None;
-        self.log.read_backwards(|action| {
+        self.log.read_backwards(|Line { action, .. }| {
             found = (action.id == id).then_some(action);
             found.is_none()
         })?;

@@ -167,6 +167,20 @@ impl Project {
         self.dir().join("home")
     }
 
+    /// The backend's own.
+    pub fn backend_dir(&self) -> PathBuf {
+        self.dir().join("backend")
+    }
+
+    /// Holds the box's private git folders.
+    pub fn git_dir(&self) -> PathBuf {
+        self.dir().join("git")
+    }
+
+    pub fn snapshots_dir(&self) -> PathBuf {
+        self.dir().join("snapshots")
+    }
+
     /// A socket or lock, under a name that is short enough for a socket's address.
     pub fn run_file(&self, extension: &str) -> PathBuf {
         let digest = blake3::hash(self.name.as_bytes()).to_hex();

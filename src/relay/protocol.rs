@@ -172,7 +172,8 @@ pub struct Observation {
     pub has_capabilities: bool,
     pub no_new_privileges: bool,
     pub seccomp: bool,
-    pub interfaces: Vec<String>,
+    /// Those that have a route, apart from the loopback.
+    pub routed_interfaces: Vec<String>,
     pub reached_host_port: bool,
     /// Those of the paths asked about that exist.
     pub visible: Vec<PathBuf>,

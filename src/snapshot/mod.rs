@@ -9,8 +9,10 @@ mod catalog;
 mod content;
 mod coverage;
 mod diff;
+mod keep;
 mod model;
 mod objects;
+mod outline;
 mod pack;
 mod path;
 mod plan;
@@ -28,6 +30,7 @@ pub use model::{
     Contents, Kept, KeptBecause, LeftOut, LeftOutBecause, Preview, Reason, Recovery, Restored,
     Snapshot, SnapshotId, Target,
 };
+pub use outline::Folded;
 pub use path::{Area, EntryPath};
 pub use prune::{Limits, Pruned};
 pub use store::Store;

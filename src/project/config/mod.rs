@@ -72,13 +72,19 @@ impl Config {
         self.source.error(value.span().start, &problem.to_string())
     }
 
-    /// The backend for a new project: the environment's, the config's, or this system's usual one.
-    pub fn default_backend(&self) -> Result<BackendKind> {
+    /// The backend that the environment or the config names for new projects.
+    pub fn named_backend(&self) -> Result<Option<BackendKind>> {
         match std::env::var("SAFEDEV_BACKEND") {
-            Ok(name) if !name.is_empty() => name.parse().map_err(|e| eyre!("SAFEDEV_BACKEND: {e}")),
-            _ if cfg!(target_os = "linux") => Ok(self.backend.unwrap_or(BackendKind::Native)),
-            _ => Ok(self.backend.unwrap_or(BackendKind::Lima)),
+            Ok(name) if !name.is_empty() => {
+                name.parse().map(Some).map_err(|e| eyre!("SAFEDEV_BACKEND: {e}"))
+            }
+            _ => Ok(self.backend),
         }
+    }
+
+    pub fn default_backend(&self) -> Result<BackendKind> {
+        let usual = if cfg!(target_os = "linux") { BackendKind::Native } else { BackendKind::Lima };
+        Ok(self.named_backend()?.unwrap_or(usual))
     }
 }
 

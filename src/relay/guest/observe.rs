@@ -14,8 +14,6 @@ pub fn boundary(mut paths: Vec<PathBuf>, host_port: u16) -> io::Result<Observati
     let status = fs::read_to_string("/proc/self/status")?;
     let field = |name: &str| status.lines().find_map(|line| line.strip_prefix(name)).map(str::trim);
     let is_empty_set = |name| field(name).is_some_and(|set| set.bytes().all(|digit| digit == b'0'));
-    let devices = fs::read_to_string("/proc/net/dev")?;
-    let interfaces = devices.lines().filter_map(|line| Some(line.split_once(':')?.0.trim().into()));
     let host = (Ipv4Addr::LOCALHOST, host_port).into();
     paths.retain(|path| path.symlink_metadata().is_ok());
     Ok(Observation {
@@ -23,7 +21,7 @@ pub fn boundary(mut paths: Vec<PathBuf>, host_port: u16) -> io::Result<Observati
         has_capabilities: !["CapEff:", "CapPrm:", "CapAmb:"].into_iter().all(is_empty_set),
         no_new_privileges: field("NoNewPrivs:") == Some("1"),
         seccomp: field("Seccomp:") == Some("2"),
-        interfaces: interfaces.collect(),
+        routed_interfaces: routed_interfaces()?,
         reached_host_port: TcpStream::connect_timeout(&host, Duration::from_secs(1)).is_ok(),
         visible: paths,
         mounts: fs::read("/proc/self/mountinfo")?
@@ -31,6 +29,15 @@ pub fn boundary(mut paths: Vec<PathBuf>, host_port: u16) -> io::Result<Observati
             .filter_map(mount)
             .collect(),
     })
+}
+
+fn routed_interfaces() -> io::Result<Vec<String>> {
+    let v4 = fs::read_to_string("/proc/net/route")?;
+    // A kernel may have no IPv6.
+    let v6 = fs::read_to_string("/proc/net/ipv6_route").unwrap_or_default();
+    let v4 = v4.lines().skip(1).filter_map(|route| route.split_whitespace().next());
+    let v6 = v6.lines().filter_map(|route| route.split_whitespace().last());
+    Ok(v4.chain(v6).filter(|name| *name != "lo").map(str::to_owned).collect())
 }
 
 fn mount(line: &[u8]) -> Option<(PathBuf, bool)> {

@@ -1,0 +1,69 @@
+//! Which project a command is about.
+
+use std::path::{Path, PathBuf};
+
+use color_eyre::eyre::{Result, WrapErr, bail};
+
+use super::prompt;
+use crate::backend;
+use crate::base::text::printable;
+use crate::keeper::Client;
+use crate::project::{Choices, Config, Found, Home, Project};
+
+pub struct Place<'a> {
+    pub home: &'a Home,
+    /// What `--project` said.
+    pub given: Option<PathBuf>,
+}
+
+impl Place<'_> {
+    /// For a command that has no use for a new box.
+    pub fn known(&self) -> Result<Client> {
+        let found = self.find();
+        if let Ok(Found::Known(project)) = found {
+            return Ok(Client::new(project));
+        }
+        // The box of a folder that is gone can still be stopped and destroyed.
+        let path = std::path::absolute(self.path()?)?;
+        match (Project::all(self.home)?.0.into_iter().find(|old| old.root() == path), found) {
+            (Some(project), _) => Ok(Client::new(project)),
+            (None, Ok(Found::New(candidate))) => {
+                bail!("{} has no box; `safedev up` there makes one", printable(candidate.root))
+            }
+            (None, found) => found.and_then(|_| bail!("{} has no box", printable(path))),
+        }
+    }
+
+    pub fn known_or_added(&self, choices: Choices, yes: bool) -> Result<Project> {
+        let candidate = match self.find()? {
+            Found::Known(project) => return Ok(project),
+            Found::New(candidate) => candidate,
+        };
+        if let Some(question) = candidate.question.as_ref().filter(|_| !yes) {
+            prompt::confirm(question, "run `safedev up --yes` there")?;
+        }
+        let choices = backend::complete(choices, &Config::load(self.home)?)?;
+        Project::create(self.home, &candidate, choices)
+    }
+
+    /// Where the command was typed, below the project's folder.
+    pub fn subfolder(&self, project: &Project) -> PathBuf {
+        let folder = self.path().ok().and_then(|path| path.canonicalize().ok()).unwrap_or_default();
+        folder.strip_prefix(project.root()).map(Path::to_owned).unwrap_or_default()
+    }
+
+    fn find(&self) -> Result<Found> {
+        let name = self.given.as_deref().and_then(Path::to_str);
+        let name = name.filter(|name| name.starts_with("safedev-") && !name.contains('/'));
+        match name.map(|name| Project::load(self.home, name)).transpose()?.flatten() {
+            Some(project) => Ok(Found::Known(project)),
+            None => Found::at(self.home, &self.path()?),
+        }
+    }
+
+    fn path(&self) -> Result<PathBuf> {
+        let here =
+            || std::env::current_dir().wrap_err("the current folder is gone; pass --project");
+        self.given.clone().map_or_else(here, Ok)
+    }
+}

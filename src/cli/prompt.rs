@@ -1,0 +1,62 @@
+//! Asking on the terminal. Only a whole line, typed after the question, is an answer.
+
+use std::io::{self, IsTerminal};
+
+use color_eyre::eyre::{Result, bail};
+use rustix::termios::{QueueSelector, tcflush};
+
+use crate::keeper::state::Approval;
+
+pub fn can_ask() -> bool {
+    io::stdin().is_terminal() && io::stderr().is_terminal()
+}
+
+/// An error unless the user says yes. `remedy` tells a script how to say it.
+pub fn confirm(question: &str, remedy: &str) -> Result<()> {
+    if !can_ask() {
+        bail!("{question} There is no terminal to ask on; to say yes, {remedy}");
+    }
+    discard_typeahead();
+    eprint!("{question} [y/N] ");
+    if !matches!(read_line().as_str(), "y" | "yes") {
+        bail!("nothing was changed");
+    }
+    Ok(())
+}
+
+pub fn show(approval: &Approval) {
+    discard_typeahead();
+    // Undoes any colour or character set with which a program could hide the question.
+    eprintln!("\x1b[0m\x1b(B\x0f\nsafedev: {}", approval.title);
+    approval.details.iter().for_each(|line| eprintln!("  {line}"));
+    eprintln!();
+    approval.choices.iter().for_each(|choice| eprintln!("  [{}] {}", choice.key, choice.label));
+    show_input_line(approval);
+}
+
+fn show_input_line(approval: &Approval) {
+    eprint!("Choose, then Enter [{}]: ", approval.choices[approval.safe].key);
+}
+
+/// Reads a line. `None`, having asked again, if it names no choice.
+pub fn read_choice(approval: &Approval) -> Option<usize> {
+    let line = read_line();
+    let named = approval.choices.iter().position(|choice| line == choice.key.to_string());
+    let choice = named.or(line.is_empty().then_some(approval.safe));
+    if choice.is_none() {
+        show_input_line(approval);
+    }
+    choice
+}
+
+fn discard_typeahead() {
+    let _ = tcflush(io::stdin(), QueueSelector::IFlush);
+}
+
+/// Unbuffered, since what follows the line belongs to the program.
+fn read_line() -> String {
+    let mut line = [0; 4096];
+    let length =
+        rustix::io::retry_on_intr(|| rustix::io::read(io::stdin(), &mut line)).unwrap_or(0);
+    String::from_utf8_lossy(&line[..length]).trim().to_lowercase()
+}

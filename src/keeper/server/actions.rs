@@ -1,0 +1,199 @@
+//! The actions that are under way, from their first line in the journal until they are reviewed.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::{Arc, Mutex};
+
+use color_eyre::eyre::{Result, WrapErr, eyre};
+use jiff::Timestamp;
+use tokio::sync::Notify;
+
+use super::Keeper;
+use super::attribution::file_clock;
+use super::caller::{Caller, Serve};
+use crate::base::lock;
+use crate::base::text::printable;
+use crate::keeper::calls::Inspect;
+use crate::project::Project;
+use crate::project::journal::{Action, ActionId, ActionKind, Journal};
+use crate::snapshot::{Reason, SnapshotId};
+
+const MOST_HOSTS: usize = 200;
+
+pub struct Actions {
+    book: Mutex<Book>,
+    pub ended: Notify,
+    /// Held during a review.
+    pub reviewing: tokio::sync::Mutex<()>,
+}
+
+struct Book {
+    journal: Journal,
+    last_id: ActionId,
+    open: BTreeMap<ActionId, Tracked>,
+    unreviewed: Vec<Tracked>,
+}
+
+#[derive(Clone)]
+pub struct Tracked {
+    pub action: Action,
+    /// The first and last change time that a file can have from this action.
+    pub window: std::ops::RangeInclusive<Timestamp>,
+    /// Its first process, where that is not a job's.
+    pub process: Option<u32>,
+}
+
+impl Actions {
+    pub fn of(project: &Project) -> Result<Self> {
+        let journal = Journal::of(project);
+        let last_id = journal.recent(1)?.first().map_or(0, |action| action.id);
+        let book = Book { journal, last_id, open: BTreeMap::new(), unreviewed: Vec::new() };
+        Ok(Self { book: Mutex::new(book), ended: Notify::new(), reviewing: Default::default() })
+    }
+
+    pub fn take_unreviewed(&self) -> Vec<Tracked> {
+        std::mem::take(&mut lock(&self.book).unreviewed)
+    }
+
+    pub fn open(&self) -> Vec<Tracked> {
+        lock(&self.book).open.values().cloned().collect()
+    }
+
+    /// Adds a host to every running action, and gives the newest of them.
+    pub fn saw_host(&self, host: Option<String>) -> Option<ActionId> {
+        let mut book = lock(&self.book);
+        for hosts in book.open.values_mut().map(|tracked| &mut tracked.action.hosts) {
+            hosts.extend(
+                host.clone().filter(|host| hosts.len() < MOST_HOSTS && !hosts.contains(host)),
+            );
+        }
+        book.open.keys().next_back().copied()
+    }
+}
+
+impl Keeper {
+    /// An install or agent gets its snapshot first, and does not begin if that fails.
+    pub(super) async fn begin_action(
+        self: &Arc<Self>,
+        kind: ActionKind,
+        command: &str,
+        directory: &Path,
+        caller: Option<&Caller>,
+    ) -> Result<ActionId> {
+        let before = match kind {
+            ActionKind::Install | ActionKind::Agent => {
+                Some(self.snapshot_before(command, caller).await?)
+            }
+            ActionKind::Run | ActionKind::Rollback => None,
+        };
+        let state = self.project().state;
+        let mut book = lock(&self.actions.book);
+        let window = file_clock()..=Timestamp::MAX;
+        let action = Action {
+            id: book.last_id + 1,
+            kind,
+            command: command.to_owned(),
+            directory: printable(directory),
+            started: Timestamp::now(),
+            duration_ms: None,
+            status: None,
+            mode: state.mode,
+            network: state.network(),
+            backend: state.backend,
+            approval: None,
+            snapshot_before: before.map(|id| id.0),
+            snapshot_after: None,
+            changes: None,
+            outline: Vec::new(),
+            hosts: Vec::new(),
+        };
+        book.journal.begin(&action)?;
+        let id = action.id;
+        book.last_id = id;
+        book.open.insert(id, Tracked { action, window, process: None });
+        self.records_changed();
+        Ok(id)
+    }
+
+    pub(super) async fn snapshot_before(
+        self: &Arc<Self>,
+        command: &str,
+        caller: Option<&Caller>,
+    ) -> Result<SnapshotId> {
+        self.review().await;
+        let taken = self.take_snapshot(Reason::BeforeAction, command, caller).await;
+        Ok(taken.wrap_err("it was not started")?.id)
+    }
+
+    pub(super) fn amend_action(&self, id: ActionId, amend: impl FnOnce(&mut Tracked)) {
+        let mut book = lock(&self.actions.book);
+        if let Some(tracked) = book.open.get_mut(&id) {
+            amend(tracked);
+            let action = tracked.action.clone();
+            drop(book);
+            self.record(&action);
+        }
+    }
+
+    pub(super) fn end_action(&self, id: Option<ActionId>, status: Option<i32>) {
+        let Some(mut tracked) = id.and_then(|id| lock(&self.actions.book).open.remove(&id)) else {
+            return;
+        };
+        let now = Timestamp::now();
+        tracked.window = *tracked.window.start()..=now;
+        tracked.action.status = status;
+        tracked.action.duration_ms =
+            Some(now.duration_since(tracked.action.started).as_millis().max(0) as u64);
+        self.record(&tracked.action);
+        if tracked.action.changes.is_none() {
+            lock(&self.actions.book).unreviewed.push(tracked);
+            self.actions.ended.notify_one();
+        }
+    }
+
+    /// For when the box has stopped under them.
+    pub(super) fn actions_cut_off(&self) {
+        let in_the_box =
+            self.actions.open().into_iter().filter(|open| open.action.kind != ActionKind::Rollback);
+        in_the_box.for_each(|open| self.end_action(Some(open.action.id), None));
+    }
+
+    pub(super) fn record(&self, action: &Action) {
+        let recorded = lock(&self.actions.book).journal.record(action);
+        self.report(recorded);
+        self.records_changed();
+    }
+
+    /// Whether nothing that the user started is running or waiting for its review.
+    pub(super) fn is_idle(&self) -> bool {
+        let book = lock(&self.actions.book);
+        let has_jobs = self.live().is_some_and(|live| !live.jobs.borrow().is_empty());
+        book.open.is_empty() && book.unreviewed.is_empty() && !has_jobs
+    }
+
+    pub(super) fn snapshots_in_use(&self) -> Vec<SnapshotId> {
+        let book = lock(&self.actions.book);
+        let tracked = book.open.values().chain(&book.unreviewed);
+        tracked.filter_map(|tracked| tracked.action.snapshot_before).map(SnapshotId).collect()
+    }
+
+    /// The last action without an id. Its changes are there if it has ended.
+    pub(super) async fn action(self: &Arc<Self>, id: Option<ActionId>) -> Result<Action> {
+        self.review().await;
+        let book = lock(&self.actions.book);
+        let wanted = id.unwrap_or(book.last_id);
+        let running = book.open.get(&wanted).map(|tracked| tracked.action.clone());
+        running.map_or_else(|| book.journal.find(wanted), |action| Ok(Some(action)))?.ok_or_else(
+            || match id {
+                Some(id) => eyre!("there is no action {id}; the last one is {}", book.last_id),
+                None => eyre!("nothing has run in this box yet"),
+            },
+        )
+    }
+}
+
+impl Serve for Inspect {
+    async fn serve(self, keeper: &Arc<Keeper>, _: &Caller) -> Result<Action> {
+        keeper.action(self.0).await
+    }
+}

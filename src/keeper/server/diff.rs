@@ -1,0 +1,137 @@
+//! Showing changes: as a list, and as one file's text.
+
+use std::collections::HashSet;
+use std::io::Read;
+use std::sync::Arc;
+use std::time::Duration;
+
+use color_eyre::eyre::{Result, bail};
+
+use super::caller::{Caller, Serve};
+use super::{Keeper, attribution};
+use crate::base::dir::Dir;
+use crate::base::text::{printable, size};
+use crate::keeper::calls::{Diff, DiffFile, Span};
+use crate::project::Project;
+use crate::project::journal::Action;
+use crate::snapshot::{Area, Change, EntryPath, Progress, SnapshotId, Store, Target};
+
+const LARGEST_TEXT: u64 = 2 << 20;
+/// After this the diff is still right, though it may not be the shortest.
+const TIME_TO_DIFF: Duration = Duration::from_secs(1);
+
+/// The files as they are now.
+pub struct Present {
+    workspace: Dir,
+    home: Dir,
+}
+
+impl Present {
+    pub fn of(project: &Project) -> Result<Self> {
+        Ok(Self { workspace: Dir::open(project.root())?, home: Dir::open(&project.box_home())? })
+    }
+
+    pub fn root(&self, area: Area) -> &Dir {
+        match area {
+            Area::Workspace => &self.workspace,
+            Area::Home => &self.home,
+        }
+    }
+
+    /// The start of a file, or the target of a link.
+    fn read(&self, path: &EntryPath, limit: u64) -> Vec<u8> {
+        let (root, mut bytes) = (self.root(path.area), Vec::new());
+        let link =
+            |dir: &Dir, name: &_| Ok(rustix::fs::readlinkat(dir, name, Vec::new())?.into_bytes());
+        match root.file(path.relative()).and_then(|file| file.take(limit).read_to_end(&mut bytes)) {
+            Ok(_) => bytes,
+            Err(_) => root.in_parent(path.relative(), link).unwrap_or_default(),
+        }
+    }
+}
+
+/// The snapshots on either side of a span; the second is missing where that is now.
+struct Sides {
+    from: SnapshotId,
+    to: Option<SnapshotId>,
+    bystanders: Vec<EntryPath>,
+}
+
+impl Keeper {
+    /// `None` for an action that changed nothing.
+    async fn sides(self: &Arc<Self>, span: Span, caller: &Caller) -> Result<Option<Sides>> {
+        let action: Action = match span {
+            Span::Action(id) => self.action(Some(id)).await?,
+            Span::Since(given) => {
+                let from =
+                    if let Some(id) = given { id } else { self.default_target(caller).await? };
+                return Ok(Some(Sides { from, to: None, bystanders: Vec::new() }));
+            }
+        };
+        let Some(from) = action.snapshot_before.map(SnapshotId) else {
+            if action.changes.is_none() {
+                bail!("the changes of action {} are not known", action.id);
+            }
+            return Ok(None);
+        };
+        let bystanders = attribution::bystanders(&self.project(), &action)?;
+        Ok(Some(Sides { from, to: action.snapshot_after.map(SnapshotId), bystanders }))
+    }
+}
+
+impl Serve for Diff {
+    async fn serve(self, keeper: &Arc<Keeper>, caller: &Caller) -> Result<Vec<Change>> {
+        let Some(Sides { from, to, bystanders }) = keeper.sides(self.0, caller).await? else {
+            return Ok(Vec::new());
+        };
+        let compare = move |store: &mut Store, progress: &Progress| {
+            let bystanders: HashSet<_> = bystanders.into_iter().collect();
+            let mut changes = match to {
+                Some(to) => store.diff(from, to)?,
+                None => store
+                    .preview(&Target::Snapshot(from), progress)?
+                    .changes
+                    .into_iter()
+                    .map(Change::reversed)
+                    .collect(),
+            };
+            changes.retain(|change| !bystanders.contains(&change.path));
+            Ok(changes)
+        };
+        keeper.with_store("Looking for changes", Some(caller), compare).await
+    }
+}
+
+impl Serve for DiffFile {
+    async fn serve(self, keeper: &Arc<Keeper>, caller: &Caller) -> Result<Vec<String>> {
+        let Some(Sides { from, to, .. }) = keeper.sides(self.span, caller).await? else {
+            return Ok(Vec::new());
+        };
+        let (path, present) = (self.path, Present::of(&keeper.project())?);
+        let compare = move |store: &mut Store, _: &Progress| {
+            let limit = LARGEST_TEXT + 1;
+            let stored = |id| {
+                store
+                    .read(id, &path, limit)
+                    .map(|file| file.map(|file| file.bytes).unwrap_or_default())
+            };
+            Ok(unified(&stored(from)?, &to.map_or_else(|| Ok(present.read(&path, limit)), stored)?))
+        };
+        keeper.with_store("Comparing a file", Some(caller), compare).await
+    }
+}
+
+fn unified(old: &[u8], new: &[u8]) -> Vec<String> {
+    if old.len().max(new.len()) as u64 > LARGEST_TEXT {
+        return vec![format!("(over {}, so not compared)", size(LARGEST_TEXT))];
+    } else if old.contains(&0) || new.contains(&0) {
+        return vec!["(a binary file)".into()];
+    }
+    let (old, new) = (String::from_utf8_lossy(old), String::from_utf8_lossy(new));
+    let diff = similar::TextDiff::configure().timeout(TIME_TO_DIFF).diff_lines(&*old, &*new);
+    diff.unified_diff()
+        .to_string()
+        .lines()
+        .map(|line| printable(line.replace('\t', "    ")))
+        .collect()
+}

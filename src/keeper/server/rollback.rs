@@ -1,0 +1,260 @@
+//! Rolling back: what it would do, ending what the undone actions left running, and doing it.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use color_eyre::eyre::{OptionExt, Result, bail};
+use jiff::{SignedDuration, Timestamp};
+
+use super::caller::{Caller, Serve};
+use super::live::{LiveBox, shown_command};
+use super::{Keeper, attribution};
+use crate::keeper::calls::{PlanRollback, Rollback, RollbackPlan, RollbackTarget, RolledBack};
+use crate::project::journal::{Action, ActionKind, Journal};
+use crate::relay::protocol::{Process, Task};
+use crate::snapshot::{
+    EntryPath, Folded, Kept, KeptBecause, Progress, Reason, Snapshot, SnapshotId, Store, Target,
+};
+
+/// How far back the journal is searched for the actions that a rollback undoes.
+const MOST_UNDONE: usize = 1000;
+/// A process may fork while its parent is being ended.
+const ROUNDS: usize = 20;
+/// How exactly a box tells the age of a process.
+const AGE_ERROR: SignedDuration = SignedDuration::from_millis(20);
+
+struct Resolved {
+    /// Means the same later, whatever has happened since.
+    pinned: RollbackTarget,
+    target: Target,
+    title: String,
+    undone: Vec<Action>,
+    left_alone: Vec<EntryPath>,
+    warnings: Vec<String>,
+}
+
+impl Keeper {
+    /// Where no install, agent or request has made a snapshot, the one before the last change.
+    pub(super) async fn default_target(self: &Arc<Self>, caller: &Caller) -> Result<SnapshotId> {
+        self.review().await;
+        let journal = Journal::of(&self.project());
+        let find = move |store: &mut Store, _: &Progress| {
+            if let Some(snapshot) = store.default_target()? {
+                return Ok(snapshot.id);
+            }
+            let runs = journal
+                .recent(MOST_UNDONE)?
+                .into_iter()
+                .filter(|action| action.kind == ActionKind::Run);
+            let before_a_run = runs.filter_map(|run| run.snapshot_before).map(SnapshotId).next();
+            let baseline =
+                store.list()?.into_iter().rfind(|snapshot| snapshot.reason == Reason::Baseline);
+            let found = before_a_run.or(baseline.map(|snapshot| snapshot.id));
+            found.ok_or_eyre("there is no snapshot yet; take one with `safedev snapshot`")
+        };
+        self.with_store("Waiting for a snapshot", Some(caller), find).await
+    }
+
+    async fn resolve(
+        self: &Arc<Self>,
+        target: RollbackTarget,
+        caller: &Caller,
+    ) -> Result<Resolved> {
+        self.review().await;
+        let recent = Journal::of(&self.project()).recent(MOST_UNDONE)?;
+        let (id, files) = match target {
+            RollbackTarget::Action(id) => {
+                return self.resolve_action(self.action(Some(id)).await?, &recent);
+            }
+            RollbackTarget::Latest => (Some(self.default_target(caller).await?), None),
+            RollbackTarget::Snapshot(id) => (Some(id), None),
+            RollbackTarget::Files(id, files) => (Some(id), Some(files)),
+            RollbackTarget::Undo => (None, None),
+        };
+        let find = move |store: &mut Store, _: &Progress| match id {
+            Some(id) => store.get(id),
+            None => store.last_backup()?.ok_or_eyre("there has been no rollback to undo"),
+        };
+        let snapshot: Snapshot =
+            self.with_store("Waiting for a snapshot", Some(caller), find).await?;
+        let (id, name) =
+            (snapshot.id, format!("snapshot {} ({})", snapshot.id, snapshot.description()));
+        let (left_alone, warnings) = (Vec::new(), Vec::new());
+        Ok(match files {
+            Some(files) => Resolved {
+                pinned: RollbackTarget::Files(id, files.clone()),
+                target: Target::Files(id, files),
+                title: format!("Restore files from {name}"),
+                undone: Vec::new(),
+                left_alone,
+                warnings,
+            },
+            None => Resolved {
+                pinned: RollbackTarget::Snapshot(id),
+                target: Target::Snapshot(id),
+                title: format!("Roll back to {name}"),
+                undone: recent
+                    .into_iter()
+                    .filter(|action| action.started >= snapshot.time)
+                    .collect(),
+                left_alone,
+                warnings,
+            },
+        })
+    }
+
+    fn resolve_action(&self, action: Action, recent: &[Action]) -> Result<Resolved> {
+        let id = action.id;
+        let (before, after) = match (action.snapshot_before, action.snapshot_after) {
+            (Some(before), Some(after)) => (SnapshotId(before), SnapshotId(after)),
+            (Some(before), None) => {
+                bail!(
+                    "action {id} has not ended, or its end was not seen; roll back to snapshot {before} instead"
+                )
+            }
+            (None, _) if action.changes.is_some() => bail!("action {id} changed no files"),
+            (None, _) => bail!("the changes of action {id} are not known"),
+        };
+        let overlaps = |other: &&Action| {
+            other.id != id && other.started < end_of(&action) && action.started < end_of(other)
+        };
+        let warnings = recent.iter().filter(overlaps).take(3).map(|other| {
+            format!(
+                "`{}` ran at the same time, and what it changed meanwhile is undone too",
+                other.command
+            )
+        });
+        Ok(Resolved {
+            pinned: RollbackTarget::Action(id),
+            target: Target::Action { before, after },
+            title: format!("Undo action {id} ({})", action.command),
+            left_alone: attribution::bystanders(&self.project(), &action)?,
+            warnings: warnings.collect(),
+            undone: vec![action],
+        })
+    }
+
+    /// The undone actions' processes, and those that they set loose.
+    async fn leftovers(&self, live: &LiveBox, undone: &[Action]) -> Result<Vec<Process>> {
+        let (processes, now) = (live.link.processes().await?, Timestamp::now());
+        let is_undone = |id| undone.iter().any(|action| action.id == id);
+        let jobs = live.jobs.borrow().clone();
+        let of_jobs =
+            jobs.values().filter(|job| job.action.is_some_and(is_undone)).map(|job| job.pid);
+        let open = self.actions.open().into_iter().filter(|open| is_undone(open.action.id));
+        let mut doomed: HashSet<u32> =
+            of_jobs.chain(open.map(|open| open.process)).flatten().collect();
+
+        let pids: HashSet<_> = processes.iter().map(|process| process.pid).collect();
+        let is_job = |process: &Process| jobs.values().any(|job| job.pid == Some(process.pid));
+        let adopters: HashSet<_> = processes
+            .iter()
+            .filter(|process| !pids.contains(&process.parent))
+            .map(|process| process.pid)
+            .collect();
+        for orphan in processes
+            .iter()
+            .filter(|process| adopters.contains(&process.parent) && !is_job(process))
+        {
+            let born = now - SignedDuration::from_millis(orphan.age_ms.min(u32::MAX.into()) as i64);
+            let set_loose = |action: &Action| {
+                action.started - AGE_ERROR <= born && born - AGE_ERROR <= end_of(action)
+            };
+            if undone.iter().any(set_loose) {
+                doomed.insert(orphan.pid);
+            }
+        }
+        while let Some(child) =
+            processes.iter().find(|p| doomed.contains(&p.parent) && !doomed.contains(&p.pid))
+        {
+            doomed.insert(child.pid);
+        }
+        Ok(processes.into_iter().filter(|process| doomed.contains(&process.pid)).collect())
+    }
+
+    async fn end_leftovers(self: &Arc<Self>, undone: &[Action]) -> Result<()> {
+        let Some(live) = self.live() else { return Ok(()) };
+        for _ in 0..ROUNDS {
+            let leftovers = self.leftovers(&live, undone).await?;
+            if leftovers.is_empty() {
+                self.review().await;
+                return Ok(());
+            }
+            for process in &leftovers {
+                // It may have ended with its parent.
+                let _ = live.link.request(Task::Kill { pid: process.pid }).await;
+            }
+            tokio::time::sleep(std::time::Duration::from_millis(10)).await;
+        }
+        bail!("the box keeps starting processes; run `safedev stop`, then roll back")
+    }
+}
+
+fn end_of(action: &Action) -> Timestamp {
+    let duration = action.duration_ms.map(|ms| SignedDuration::from_millis(ms as i64 + 1));
+    duration.map_or(Timestamp::MAX, |duration| action.started + duration)
+}
+
+/// To the user a bystander is a file that something else edited.
+fn explained(mut kept: Vec<Kept>) -> Vec<Kept> {
+    let bystanders = kept.iter_mut().filter(|kept| kept.why == KeptBecause::Protected);
+    bystanders.for_each(|kept| kept.why = KeptBecause::EditedSince);
+    kept
+}
+
+impl Serve for PlanRollback {
+    async fn serve(self, keeper: &Arc<Keeper>, caller: &Caller) -> Result<RollbackPlan> {
+        let Resolved { pinned, target, title, undone, left_alone, warnings } =
+            keeper.resolve(self.0, caller).await?;
+        let preview = move |store: &mut Store, progress: &Progress| {
+            store.protect(left_alone);
+            store.preview(&target, progress)
+        };
+        let preview = keeper.with_store("Looking for changes", Some(caller), preview).await?;
+        let leftovers = match keeper.live() {
+            Some(live) => keeper.leftovers(&live, &undone).await?,
+            None => Vec::new(),
+        };
+        Ok(RollbackPlan {
+            target: pinned,
+            title,
+            counts: preview.summary.into(),
+            outline: Folded::of(&preview.changes).outline(),
+            kept: explained(preview.kept),
+            ends: leftovers.iter().map(|process| shown_command(&process.argv)).collect(),
+            warnings,
+        })
+    }
+}
+
+impl Serve for Rollback {
+    async fn serve(self, keeper: &Arc<Keeper>, caller: &Caller) -> Result<RolledBack> {
+        let Resolved { target, title, undone, left_alone, .. } =
+            keeper.resolve(self.0, caller).await?;
+        keeper.end_leftovers(&undone).await?;
+        let id = keeper
+            .begin_action(ActionKind::Rollback, &title, &keeper.project().workspace(), None)
+            .await?;
+        let restore = move |store: &mut Store, progress: &Progress| {
+            store.protect(left_alone);
+            store.restore(&target, progress)
+        };
+        let restored = keeper.with_store("Rolling back", Some(caller), restore).await;
+        keeper.amend_action(id, |tracked| match &restored {
+            Ok(restored) => tracked.action.snapshot_before = Some(restored.backup.0),
+            Err(_) => tracked.action.changes = Some(Default::default()),
+        });
+        keeper.end_action(Some(id), Some(restored.is_err().into()));
+        let restored = restored?;
+        let (keeper, hold) = (keeper.clone(), super::caller::Hold::on(keeper));
+        tokio::spawn(async move {
+            keeper.review().await;
+            drop(hold);
+        });
+        Ok(RolledBack {
+            backup: restored.backup,
+            counts: restored.summary.into(),
+            kept: explained(restored.kept),
+        })
+    }
+}

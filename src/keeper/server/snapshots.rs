@@ -1,0 +1,176 @@
+//! The keeper's use of the snapshot store: one piece of work at a time, with its progress shown.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use color_eyre::eyre::Result;
+use tokio::sync::{Mutex, MutexGuard};
+
+use super::caller::{Caller, Hold, Serve};
+use super::{Keeper, attribution, blocking};
+use crate::base::text::counted;
+use crate::keeper::calls::{ListSnapshots, TakeSnapshot};
+use crate::keeper::protocol::Event;
+use crate::project::Project;
+use crate::snapshot::{Limits, Progress, Reason, Recovery, Roots, Snapshot, SnapshotId, Store};
+
+const PROGRESS_INTERVAL: Duration = Duration::from_millis(200);
+
+#[derive(Default)]
+pub struct Snapshots {
+    turn: Arc<Mutex<()>>,
+    has_any: AtomicBool,
+}
+
+impl Snapshots {
+    pub async fn exclude(&self) -> MutexGuard<'_, ()> {
+        self.turn.lock().await
+    }
+}
+
+pub fn roots(project: &Project) -> Roots {
+    Roots { workspace: project.root().to_owned(), home: project.box_home(), private: Vec::new() }
+}
+
+impl Keeper {
+    /// A caller is shown the progress, and cancels the work by leaving.
+    pub(super) async fn with_store<T: Send + 'static>(
+        self: &Arc<Self>,
+        doing: &str,
+        caller: Option<&Caller>,
+        work: impl FnOnce(&mut Store, &Progress) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let progress = Arc::new(Progress::default());
+        let (keeper, watched) = (self.clone(), progress.clone());
+        let working = async move {
+            let (turn, hold) =
+                (keeper.snapshots.turn.clone().lock_owned().await, Hold::on(&keeper));
+            blocking(move || {
+                let _kept_until_done = (turn, hold);
+                let project = keeper.intact_project()?;
+                let mut store = Store::open(&project.snapshots_dir(), roots(&project))?;
+                match store.take_recovery() {
+                    Some(Recovery::Finished(_)) => {
+                        keeper.notify("an interrupted rollback has been finished")
+                    }
+                    Some(Recovery::Reversed { cause }) => {
+                        keeper
+                            .notify(format!("an interrupted rollback has been reversed: {cause}"));
+                    }
+                    None => {}
+                }
+                work(&mut store, &watched)
+            })
+            .await
+        };
+        let mut shown = Shown { keeper: self, caller, visible: false };
+        tokio::pin!(working);
+        loop {
+            if let Ok(outcome) = tokio::time::timeout(PROGRESS_INTERVAL, &mut working).await {
+                return outcome;
+            }
+            progress.cancel.store(caller.is_some_and(Caller::is_gone), Ordering::Relaxed);
+            shown.set(Some(match progress.files.load(Ordering::Relaxed) {
+                0 => doing.to_owned(),
+                files => format!("{doing}: {}", counted(files, "file")),
+            }));
+        }
+    }
+
+    pub(super) async fn take_snapshot(
+        self: &Arc<Self>,
+        reason: Reason,
+        label: &str,
+        caller: Option<&Caller>,
+    ) -> Result<Snapshot> {
+        let label = label.to_owned();
+        let take =
+            move |store: &mut Store, progress: &Progress| store.take(reason, &label, progress);
+        let snapshot = self.with_store("Taking a snapshot", caller, take).await?;
+        self.records_changed();
+        Ok(snapshot)
+    }
+
+    pub(super) async fn take_baseline(self: &Arc<Self>) -> Result<()> {
+        self.take_snapshot(Reason::Baseline, "", None).await.map(drop)
+    }
+
+    /// Also finishes an interrupted rollback, so that no program sees half of one.
+    pub(super) async fn ensure_first_snapshot(self: &Arc<Self>, caller: &Caller) -> Result<()> {
+        if self.snapshots.has_any.load(Ordering::Relaxed) {
+            return Ok(());
+        }
+        let first = |store: &mut Store, progress: &Progress| match store.list()?.is_empty() {
+            true => store.take(Reason::Baseline, "", progress).map(Some),
+            false => Ok(None),
+        };
+        if let Some(first) =
+            self.with_store("Taking the first snapshot", Some(caller), first).await?
+        {
+            self.records_changed();
+            if let Some(left_out) = first.left_out.first() {
+                let text = format!("snapshots leave out {} ({})", left_out.path, left_out.why);
+                self.notify(&text);
+                caller.tell(Event::Notice(text));
+            }
+        }
+        self.snapshots.has_any.store(true, Ordering::Relaxed);
+        Ok(())
+    }
+
+    pub(super) async fn list_snapshots(self: &Arc<Self>, caller: &Caller) -> Result<Vec<Snapshot>> {
+        self.with_store("Waiting for a snapshot", Some(caller), |store, _| store.list()).await
+    }
+
+    pub(super) async fn prune_snapshots(self: &Arc<Self>) {
+        let (needed, project) = (self.snapshots_in_use(), self.project());
+        let prune = move |store: &mut Store, _: &Progress| {
+            let removed: Vec<SnapshotId> = store.prune(Limits::default(), &needed)?.removed;
+            attribution::forget_bystanders(&project, &removed)
+        };
+        self.report(self.with_store("Pruning snapshots", None, prune).await);
+    }
+}
+
+struct Shown<'a> {
+    keeper: &'a Keeper,
+    caller: Option<&'a Caller>,
+    visible: bool,
+}
+
+impl Shown<'_> {
+    fn set(&mut self, text: Option<String>) {
+        if std::mem::replace(&mut self.visible, text.is_some()) || self.visible {
+            self.caller
+                .inspect(|caller| caller.tell(Event::Progress(text.clone().unwrap_or_default())));
+            self.keeper.state.send_modify(|state| state.busy = text);
+        }
+    }
+}
+
+impl Drop for Shown<'_> {
+    fn drop(&mut self) {
+        self.set(None);
+    }
+}
+
+impl Serve for TakeSnapshot {
+    async fn serve(self, keeper: &Arc<Keeper>, caller: &Caller) -> Result<Snapshot> {
+        keeper.review().await;
+        let snapshot = keeper.take_snapshot(Reason::Requested, "", Some(caller)).await?;
+        let (keeper, hold) = (keeper.clone(), Hold::on(keeper));
+        tokio::spawn(async move {
+            keeper.prune_snapshots().await;
+            drop(hold);
+        });
+        Ok(snapshot)
+    }
+}
+
+impl Serve for ListSnapshots {
+    async fn serve(self, keeper: &Arc<Keeper>, caller: &Caller) -> Result<Vec<Snapshot>> {
+        keeper.review().await;
+        keeper.list_snapshots(caller).await
+    }
+}

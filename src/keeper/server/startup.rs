@@ -1,0 +1,215 @@
+//! Bringing a box up. No program runs in it until its final checks have passed.
+
+use std::fs::File;
+use std::sync::{Arc, Mutex};
+
+use color_eyre::eyre::{Result, WrapErr, bail};
+
+use super::caller::{Caller, Hold, Serve};
+use super::furnish::Furnishing;
+use super::link::{Arrival, Link};
+use super::live::LiveBox;
+use super::stages::Stages;
+use super::{Keeper, blocking, checks, connections, installs, shutdown, upkeep};
+use crate::backend::{self, Boundary, Plan, Started};
+use crate::base::dir::Dir;
+use crate::base::lock;
+use crate::keeper::calls::Up;
+use crate::keeper::protocol::Event;
+use crate::keeper::state::Status;
+use crate::project::{Config, Network, Project};
+use crate::relay::protocol::{PROXY_PORT, Task};
+use crate::toolchain::{Lent, profile};
+use crate::{agent, git};
+
+impl Serve for Up {
+    async fn serve(self, keeper: &Arc<Keeper>, caller: &Caller) -> Result<()> {
+        let _turn = keeper.lifecycle.lock().await;
+        let before = keeper.intact_project()?;
+        if let Some(kind) = self.0.backend.filter(|kind| *kind != before.state.backend) {
+            if keeper.live().is_some() {
+                bail!("the box is running on {}; run `safedev stop` first", before.state.backend);
+            }
+            blocking(move || {
+                backend::of(kind)?.check()?;
+                // The home, git folder and snapshots are on the host, and carry over.
+                let old = backend::of(before.state.backend);
+                old.map_or(Ok(()), |old| old.destroy(&before.name, &before.backend_dir()))
+            })
+            .await?;
+        }
+        keeper.change_project(|state| state.apply(self.0))?;
+        let Some(live) = keeper.live() else { return keeper.start(caller).await.map(drop) };
+        keeper.apply_rules(&live).await?;
+        keeper.state.send_modify(|state| {
+            if let Some(ready) = state.stages.last_mut() {
+                ready.details.pop();
+                ready.details.push(policy_line(&keeper.project()));
+                caller.tell(Event::Stage(ready.clone()));
+            }
+        });
+        Ok(())
+    }
+}
+
+/// What the blocking part of a start gives.
+struct Built {
+    started: Started,
+    boundary: Boundary,
+    plan: Plan,
+    furnishing: Furnishing,
+    git: git::Shared,
+}
+
+impl Keeper {
+    pub(super) async fn ensure_up(self: &Arc<Self>, caller: &Caller) -> Result<Arc<LiveBox>> {
+        let _turn = self.lifecycle.lock().await;
+        match self.live() {
+            Some(live) => self.apply_rules(&live).await.map(|()| live),
+            None => self.start(caller).await,
+        }
+    }
+
+    async fn start(self: &Arc<Self>, caller: &Caller) -> Result<Arc<LiveBox>> {
+        let stages = Stages { keeper: self.clone(), caller: caller.clone() };
+        self.state
+            .send_modify(|state| (state.status, state.stages) = (Status::Starting, Vec::new()));
+        let outcome = self.build_and_check(&stages).await;
+        let status = if outcome.is_ok() { Status::Running } else { Status::Stopped };
+        *lock(&self.live) =
+            outcome.as_ref().inspect_err(|error| stages.failed(error)).ok().cloned();
+        self.state.send_modify(|state| state.status = status);
+        outcome.inspect(|live| upkeep::begin(self, live))
+    }
+
+    async fn build_and_check(self: &Arc<Self>, stages: &Stages) -> Result<Arc<LiveBox>> {
+        stages.begin("Workspace");
+        let (project, config) = (self.intact_project()?, self.reload_policy()?);
+        let Built { started, boundary, plan, furnishing, git } = {
+            let (project, stages) = (project.clone(), stages.clone());
+            blocking(move || build(&project, &config, &stages)).await?
+        };
+        let live = Arc::new(LiveBox {
+            link: Link::new(started.link)?,
+            output_delay: started.output_delay,
+            furnishing,
+            running: Mutex::new(started.running),
+            git: Mutex::new(Some(git)),
+            jobs: Default::default(),
+            tabs: Default::default(),
+            passes: Default::default(),
+            registries: Default::default(),
+            connections: Default::default(),
+        });
+        tokio::spawn(attend(self.clone(), live.clone()));
+
+        stages.begin("Final checks");
+        let checked = async {
+            let passed = checks::boundary(&live.link, &project, &plan, boundary).await?;
+            live.link.request(Task::Listen { port: PROXY_PORT }).await?;
+            self.apply_rules(&live).await.map(|()| passed)
+        };
+        match checked.await {
+            Ok(passed) => stages.done(passed),
+            Err(error) => return shutdown::end(self, &live).await.and(Err(error)),
+        }
+
+        stages.begin("Ready");
+        let lent = live.furnishing.lent.as_ref().map(|lent| {
+            let sources = ["system folders".to_owned()].into_iter().chain(lent.sources.clone());
+            format!("Lent read-only: {}", sources.collect::<Vec<_>>().join(", "))
+        });
+        let shared = format!("Shared: {}, to read and write", project.root().display());
+        let rest = [
+            "Not shared: your home folder, environment, keys, tokens, sockets and processes".into(),
+            format!("Boundary: {boundary} ({})", started.protections.join(", ")),
+            policy_line(&project),
+        ];
+        stages.done([shared].into_iter().chain(lent).chain(rest).collect());
+        self.state.send_modify(|state| {
+            (state.boundary, state.allocation) = (Some(boundary), started.allocation);
+        });
+        Ok(live)
+    }
+}
+
+fn build(project: &Project, config: &Config, stages: &Stages) -> Result<Built> {
+    let backend = backend::of(project.state.backend)?;
+    let git = git::Shared::open(project.root(), &project.workspace(), &project.git_dir())
+        .wrap_err("cannot prepare the box's git folder")?;
+    stages.done(vec![format!("{} at {}", project.root().display(), project.workspace().display())]);
+
+    stages.begin("Project profile");
+    let lent = backend.runs_host_tools().then(|| {
+        let agents = agent::all().iter().map(|agent| agent.program.as_str());
+        Lent::from_host(project.root(), &project.home.private_paths(), agents)
+    });
+    stages.done(profile_lines(project, lent.as_ref())?);
+
+    stages.begin("Sandbox config");
+    let furnishing =
+        Furnishing::prepare(project, lent).wrap_err("cannot prepare the box's settings")?;
+    let mut plan = furnishing.plan(project, config, &project.box_home())?;
+    plan.mounts.push(backend::Mount::read_write(project.root(), project.workspace()));
+    plan.mounts.extend(git.mounts());
+    let state = &project.state;
+    stages.done(vec![format!(
+        "{} mode, {} network, {}",
+        state.mode,
+        state.network(),
+        state.backend
+    )]);
+
+    let boundary = backend.boundary();
+    stages.begin(if boundary == Boundary::VirtualMachine { "VM startup" } else { "Box startup" });
+    File::create(shutdown::unsynced_mark(project))?;
+    let started = backend.start(&plan, &|text| stages.progress(text))?;
+    stages.done(vec![plan.name.clone()]);
+    Ok(Built { started, boundary, plan, furnishing, git })
+}
+
+fn profile_lines(project: &Project, lent: Option<&Lent>) -> Result<Vec<String>> {
+    let mut lines = Vec::new();
+    for (toolchain, manifest) in profile::detect(&Dir::open(project.root())?) {
+        let supply = match lent.map(|lent| lent.program(toolchain.program)) {
+            Some(Some(file)) => format!(": {}", file.display()),
+            Some(None) => format!(": this machine has no {} to lend", toolchain.program),
+            None => String::new(),
+        };
+        lines.push(format!("{} ({manifest}){supply}", toolchain.name));
+    }
+    Ok(if lines.is_empty() { vec!["no known manifest".into()] } else { lines })
+}
+
+fn policy_line(project: &Project) -> String {
+    let mode = project.state.mode;
+    let network = match project.state.network() {
+        network if network == mode.network() => {
+            return format!("Mode: {mode} ({})", mode.summary());
+        }
+        Network::None => "no network but your own rules",
+        Network::Restricted => "only registries and the agent's provider are open",
+        Network::Monitored => "public hosts are open, and logged",
+    };
+    format!("Mode: {mode} ({network})")
+}
+
+/// Serves what arrives from the box, and tidies up if it ends by itself.
+async fn attend(keeper: Arc<Keeper>, live: Arc<LiveBox>) {
+    let serve = |arrival| match arrival {
+        Arrival::Connection { port, from_port, stream, permit } => {
+            let source = connections::Source::Program { live: live.clone(), from_port };
+            connections::accept(&keeper, source, port, stream, permit);
+        }
+        Arrival::Shim { origin, stream, permit } => {
+            installs::accept(&keeper, &live, origin, stream, permit)
+        }
+    };
+    live.link.listen(serve).await;
+    let _hold = Hold::on(&keeper);
+    let _turn = keeper.lifecycle.lock().await;
+    if keeper.live().is_some_and(|current| Arc::ptr_eq(&current, &live)) {
+        keeper.notify("the box ended unexpectedly; the next command starts it again");
+        keeper.report(keeper.stop_now().await);
+    }
+}

@@ -1,0 +1,90 @@
+//! What a keeper does now and then while its box runs.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use tokio::time::sleep;
+
+use super::caller::Hold;
+use super::live::LiveBox;
+use super::{Keeper, blocking};
+use crate::base::lock;
+use crate::git;
+
+const SYNC_INTERVAL: Duration = Duration::from_millis(500);
+const SAMPLE_INTERVAL: Duration = Duration::from_secs(1);
+const MOST_SAMPLES: usize = 240;
+/// A scan walks the workspace, so it gets this share of the time at most.
+const SCAN_SHARE: u32 = 200;
+const FIRST_BASELINE_REFRESH: Duration = Duration::from_secs(2);
+const BASELINE_INTERVAL: Duration = Duration::from_secs(300);
+
+pub(super) fn begin(keeper: &Arc<Keeper>, live: &Arc<LiveBox>) {
+    let upkeep = || Upkeep { keeper: keeper.clone(), live: live.clone() };
+    tokio::spawn(upkeep().keep_in_step());
+    tokio::spawn(upkeep().measure());
+    tokio::spawn(upkeep().scan());
+    tokio::spawn(upkeep().refresh_baseline());
+}
+
+struct Upkeep {
+    keeper: Arc<Keeper>,
+    live: Arc<LiveBox>,
+}
+
+impl Upkeep {
+    /// False once the box has stopped.
+    async fn after(&self, pause: Duration) -> bool {
+        sleep(pause).await;
+        self.is_current()
+    }
+
+    fn is_current(&self) -> bool {
+        self.keeper.live().is_some_and(|live| Arc::ptr_eq(&live, &self.live))
+    }
+
+    async fn keep_in_step(self) {
+        let Self { keeper, live } = &self;
+        while self.after(SYNC_INTERVAL).await {
+            if keeper.report(keeper.intact_project()).is_none() {
+                let _hold = Hold::on(keeper);
+                keeper.report(keeper.stop().await);
+                return;
+            }
+            keeper.with_git(live, None, git::Shared::sync).await;
+            keeper.report(keeper.apply_rules(live).await);
+        }
+    }
+
+    async fn measure(self) {
+        let mut pause = Duration::ZERO;
+        while self.after(std::mem::replace(&mut pause, SAMPLE_INTERVAL)).await {
+            let live = self.live.clone();
+            let sample = blocking(move || Ok(lock(&live.running).measure())).await;
+            if let (Ok(sample), true) = (sample, self.is_current()) {
+                self.keeper.state.send_modify(|state| {
+                    state.usage.push_back(sample);
+                    state.usage.drain(..state.usage.len().saturating_sub(MOST_SAMPLES));
+                });
+            }
+        }
+    }
+
+    async fn scan(self) {
+        let mut pause = SAMPLE_INTERVAL;
+        while self.after(pause).await {
+            let start = Instant::now();
+            self.keeper.with_git(&self.live, None, git::Shared::scan).await;
+            pause = (start.elapsed() * SCAN_SHARE).clamp(SAMPLE_INTERVAL * 2, SAMPLE_INTERVAL * 60);
+        }
+    }
+
+    async fn refresh_baseline(self) {
+        let mut pause = FIRST_BASELINE_REFRESH;
+        while self.after(std::mem::replace(&mut pause, BASELINE_INTERVAL)).await {
+            if self.keeper.is_idle() {
+                self.keeper.report(self.keeper.take_baseline().await);
+            }
+        }
+    }
+}
