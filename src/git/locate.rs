@@ -13,7 +13,7 @@ use color_eyre::eyre::{OptionExt, Result, ensure};
 
 use super::config::Config;
 use super::side::Side;
-use crate::base::dir::Dir;
+use crate::base::dir::{Dir, if_exists};
 
 pub const DOT_GIT: &str = ".git";
 const LONGEST_POINTER: u64 = 4096;
@@ -54,32 +54,45 @@ pub fn read_pointer(folder: &Dir, file: impl AsRef<Path>) -> Option<PathBuf> {
     read_path(folder, file, "gitdir: ")
 }
 
+pub fn pointer_to(git_folder: &Path) -> Vec<u8> {
+    [b"gitdir: ", git_folder.as_os_str().as_bytes(), b"\n"].concat()
+}
+
 /// The git folder that a work tree names, for choosing among the user's conditional includes.
 pub fn git_folder(worktree: &Path) -> PathBuf {
     let pointer = Dir::open(worktree).ok().and_then(|folder| read_pointer(&folder, DOT_GIT));
     worktree.join(pointer.unwrap_or(DOT_GIT.into()))
 }
 
-impl Workspace {
-    /// Where `path` leads from the folder `from`, if it stays in the workspace all the way. A `..`
-    /// after a name is refused, since that name could be a link.
-    pub fn within(&self, from: &Path, path: &Path) -> Option<PathBuf> {
-        let inside = path.strip_prefix(&self.host).or(path.strip_prefix(&self.guest));
-        let (mut result, rest) =
-            inside.map_or((from.to_owned(), path), |rest| (PathBuf::new(), rest));
-        let mut climbing = true;
-        for component in rest.components() {
-            match component {
-                Component::CurDir => {}
-                Component::ParentDir if climbing && result.pop() => {}
-                Component::Normal(name) => {
-                    climbing = false;
-                    result.push(name);
-                }
-                _ => return None,
+/// Where `path` leads from the folder `from`. A `..` after a name is refused, since that name could
+/// be a link.
+pub fn follow(from: &Path, path: &Path) -> Option<PathBuf> {
+    let (mut result, mut climbing) = (from.to_owned(), true);
+    for component in path.components() {
+        match component {
+            Component::CurDir => {}
+            Component::ParentDir if climbing && result.pop() => {}
+            Component::ParentDir => return None,
+            _ => {
+                climbing = false;
+                result.push(component);
             }
         }
-        Some(result)
+    }
+    Some(result)
+}
+
+impl Workspace {
+    /// Like [`follow`], for a path that stays in the workspace all the way, as either side sees it.
+    pub fn within(&self, from: &Path, path: &Path) -> Option<PathBuf> {
+        let end = follow(from, path)?;
+        let inside = end.strip_prefix(&self.host).or(end.strip_prefix(&self.guest));
+        Some(inside.unwrap_or(&end).to_owned()).filter(|path| path.is_relative())
+    }
+
+    /// Whether the way to a folder, which need not exist, is free of links.
+    pub fn is_direct(&self, folder: &Path) -> bool {
+        if_exists(self.dir.dir(folder)).is_ok()
     }
 
     /// The repository whose work tree is `folder`. `is_covered` tells the git folders in the

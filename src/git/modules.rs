@@ -45,20 +45,26 @@ impl Module<'_> {
         blake3::hash(&name).to_hex()[..20].to_owned()
     }
 
-    /// Where the git folder is in the workspace. Not so in a linked worktree.
-    fn place(&self) -> Option<PathBuf> {
-        let parent = self.parent.host_path.strip_prefix(&self.workspace.host).ok()?;
-        (!self.parent.by_pointer).then(|| parent.join(self.path))
+    /// The git folder's path: within the workspace, or else the full one that it has on both sides.
+    fn place(&self) -> PathBuf {
+        let path = self.parent.own_path.join(self.path);
+        let inside = path.strip_prefix(&self.workspace.host).ok();
+        inside.filter(|_| !self.parent.by_pointer).unwrap_or(&path).to_owned()
     }
 
     /// The work tree that a side's config names. Git names it last, once a clone is complete.
     fn worktree(&self, git_folder: &Dir) -> Option<PathBuf> {
         let config = Config::read(git_folder, "config").ok()?;
-        let folder =
-            self.workspace.within(&self.place()?, config.get("core.worktree")?.as_ref())?;
+        let folder = self.workspace.within(&self.place(), config.get("core.worktree")?.as_ref())?;
         let below = folder.strip_prefix(&self.parent.folder).ok()?.to_str()?;
         let plain = below.split('/').all(|name| check_name(name.into(), false).is_ok());
-        (plain && self.workspace.dir.dir(&folder).is_ok()).then_some(folder)
+        (plain && self.workspace.is_direct(&folder)).then_some(folder)
+    }
+
+    /// The value of `core.worktree` for the side that has the workspace at `root`.
+    fn path_to(&self, root: &Path, folder: &Path) -> String {
+        let up = PathBuf::from_iter(self.place().iter().map(|_| ".."));
+        if self.parent.by_pointer { root } else { &up }.join(folder).display().to_string()
     }
 
     /// Pairs the module, making the side that lacks it. One with no work tree has nothing to share
@@ -85,15 +91,14 @@ impl Module<'_> {
             return Ok(None);
         }
         ensure!(self.path.to_str().is_some(), "its name is not UTF-8");
-        let worktree = self.place().zip(folder.as_ref()).map(|(place, folder)| {
-            format!("{}{}", "../".repeat(place.iter().count()), folder.display())
-        });
+        let path_from = |root| folder.as_ref().map(|folder| self.path_to(root, folder));
+        let worktree = path_from(&self.workspace.guest);
         let host = match (host, &private) {
             (Some(host), _) => host,
             (None, Some(private)) => self.create_on_host(private)?,
             (None, None) => return Ok(None),
         };
-        if let Some(worktree) = worktree.clone().filter(|_| on_host.is_none()) {
+        if let Some(worktree) = path_from(&self.workspace.host).filter(|_| on_host.is_none()) {
             let config = Config::read(&host, "config")?;
             let edited =
                 config.edited(&Settings::from([("core.worktree".into(), vec![worktree])]))?;

@@ -13,7 +13,7 @@ use super::side::{self, FILE_MODE, Side, if_usable};
 use super::watch::Mark;
 use super::{GUEST_GIT, NoticeKind, index, objects, pending, refs};
 use crate::backend::Mount;
-use crate::base::dir::Dir;
+use crate::base::dir::{Dir, kind};
 use crate::base::stored::Stored;
 
 const SEEN: &str = "seen.json";
@@ -167,11 +167,15 @@ impl Pair {
     }
 
     fn private(&self) -> Result<Side> {
-        let folder = match if_usable(self.state.dir(&self.layout.private))? {
-            Some(folder) => folder,
-            None => self.state.make_dir(&self.layout.private)?,
-        };
-        Ok(Side::whole(folder)?)
+        let path = &self.layout.private;
+        if let Some(folder) = if_usable(self.state.dir(path))? {
+            return Ok(Side::whole(folder)?);
+        }
+        // A box can put a file or a link where a submodule's folder belongs.
+        let is_obstacle =
+            |part: &&Path| self.state.stat(part).is_ok_and(|stat| !kind(&stat).is_dir());
+        path.ancestors().filter(is_obstacle).try_for_each(|part| self.state.remove(part))?;
+        Ok(Side::whole(self.state.make_dir(path)?)?)
     }
 
     fn pass<'a>(&'a self, private: Side, guard: &'a mut Guard, box_runs: bool) -> Result<Pass<'a>> {

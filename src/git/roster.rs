@@ -6,13 +6,13 @@ use std::path::{Path, PathBuf};
 use color_eyre::eyre::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
+use super::NoticeKind;
 use super::config::Config;
 use super::guard::{Guard, Sightings};
-use super::locate::{DOT_GIT, Located, key_of, read_pointer};
+use super::locate::{DOT_GIT, Located, key_of, pointer_to, read_pointer};
 use super::pair::{Layout, Pair};
 use super::refs::HEAD;
 use super::side::FILE_MODE;
-use super::{GUEST_GIT, NoticeKind};
 use crate::backend::Mount;
 use crate::base::dir::Dir;
 use crate::base::stored::Stored;
@@ -29,6 +29,9 @@ pub struct Roster {
     pub paired: BTreeMap<String, PathBuf>,
     /// Those among them whose `.git` is a folder.
     pub covered: BTreeMap<String, PathBuf>,
+    /// As the last run had them, for judging what a killed box left.
+    pub pointers: BTreeMap<PathBuf, PathBuf>,
+    pub homes: Vec<PathBuf>,
     pub sightings: Sightings,
 }
 
@@ -60,12 +63,12 @@ impl Enrolment<'_> {
                 continue;
             };
             let key = key_of(&dir)?;
-            self.guard.vet(&key, &rustix::fs::fstat(&dir)?);
-            let is_users = self.guard.sightings.users.contains(&key);
-            if folder.as_os_str().is_empty()
-                || earlier.contains_key(&key)
-                || is_users && self.has_room(&folder)
-            {
+            let is_due = folder.as_os_str().is_empty() || earlier.contains_key(&key) || {
+                self.guard.note_user(&key, &rustix::fs::fstat(&dir)?);
+                self.guard.sightings.users.contains(&key) && self.has_room(&folder)
+            };
+            if is_due {
+                self.guard.sightings.users.remove(&key);
                 ensure!(
                     folder.to_str().is_some(),
                     "rename {}: its path is not UTF-8",
@@ -75,13 +78,35 @@ impl Enrolment<'_> {
                 self.take(&folder)?;
             }
         }
+        self.guard.homes.clear();
+        self.guard.pointers.clear();
         for folder in pointers {
-            if self.guard.workspace.dir.stat(folder.join(DOT_GIT)).is_ok()
-                && !self.is_module(&folder)
-            {
+            let pointer = read_pointer(&self.guard.workspace.dir, folder.join(DOT_GIT));
+            let pointer = pointer.unwrap_or_default();
+            let in_home = self.guard.in_home(&folder, &pointer);
+            // A submodule is paired through its parent, and needs only a pointer that leads there.
+            if let Some(git_folder) = in_home.filter(|_| !self.is_worktree(&folder, &pointer)) {
+                if git_folder != pointer {
+                    self.cover_pointer(&folder, &git_folder)?;
+                }
+            } else if !self.is_module(&folder, &pointer) {
                 self.take(&folder)?;
             }
         }
+        Ok(())
+    }
+
+    fn is_worktree(&self, folder: &Path, pointer: &Path) -> bool {
+        self.guard.workspace.host.join(folder).join(pointer).join("commondir").exists()
+    }
+
+    /// Gives a work tree another `.git` file in the box.
+    fn cover_pointer(&mut self, folder: &Path, git_folder: &Path) -> Result<()> {
+        let text = pointer_to(git_folder);
+        let file = format!("pointers/{}", blake3::hash(&text));
+        self.state.update(&file, &text, FILE_MODE)?;
+        let guest = self.guard.workspace.guest.join(folder).join(DOT_GIT);
+        self.mounts.push(Mount::read_only(self.state_path.join(file), guest));
         Ok(())
     }
 
@@ -100,16 +125,10 @@ impl Enrolment<'_> {
     }
 
     /// Its pointer leads to the right git folder on both sides.
-    fn is_module(&self, folder: &Path) -> bool {
-        let workspace = &self.guard.workspace;
-        let target =
-            read_pointer(&workspace.dir, folder.join(DOT_GIT)).filter(|to| to.is_relative());
-        target.and_then(|target| workspace.within(folder, &target)).is_some_and(|target| {
-            self.guard
-                .covered
-                .values()
-                .any(|parent| target.starts_with(parent.join(".git/modules")))
-        })
+    fn is_module(&self, folder: &Path, pointer: &Path) -> bool {
+        let target = self.guard.workspace.within(folder, pointer).filter(|_| pointer.is_relative());
+        let mut holders = self.guard.covered.values().map(|parent| parent.join(".git/modules"));
+        target.is_some_and(|target| holders.any(|holder| target.starts_with(holder)))
     }
 
     fn take(&mut self, folder: &Path) -> Result<()> {
@@ -130,7 +149,7 @@ impl Enrolment<'_> {
                 if workspace.dir.dir(&dot_git).is_ok() {
                     self.state.make_dir("empty")?;
                     self.mounts.push(Mount::read_only(self.state_path.join("empty"), guest));
-                } else if !folder.as_os_str().is_empty() {
+                } else if !folder.as_os_str().is_empty() || workspace.dir.stat(&dot_git).is_err() {
                     return Ok(());
                 } else if workspace.dir.file(&dot_git).is_ok() {
                     self.mounts.push(Mount::read_only(host, guest));
@@ -148,14 +167,11 @@ impl Enrolment<'_> {
             .map(drop)
             .or_else(|_| self.state.set_permissions(&private, 0o755))?;
         if by_pointer {
-            let (file, target) =
-                (Path::new(&key).join("pointer"), Path::new(GUEST_GIT).join(&private));
-            let text = format!("gitdir: {}\n", target.display());
-            self.state.update(&file, text.as_bytes(), FILE_MODE)?;
-            self.mounts.push(Mount::read_write(self.state_path.join(&private), target));
-            self.mounts.push(Mount::read_only(self.state_path.join(file), guest));
             let named = read_pointer(&workspace.dir, &dot_git);
             self.guard.pointers.extend(named.map(|target| (folder.to_owned(), target)));
+            self.guard.homes.push(own.clone());
+            self.mounts.push(Mount::read_write(self.state_path.join(&private), &own));
+            self.cover_pointer(folder, &own)?;
         } else {
             self.mounts.push(Mount::read_write(self.state_path.join(&private), guest));
             self.guard.sightings.worktrees.remove(folder);

@@ -24,8 +24,8 @@ const ROSTER: &str = "roster.json";
 /// Empty files, whose change times say when the box started and stopped.
 const STARTED: &str = "started";
 const STOPPED: &str = "stopped";
-/// How many folders a start looks into for new repositories. The scan finds the rest.
-const GLANCE: usize = 48;
+/// How many entries a start reads, looking for new repositories. The scan finds the rest.
+const GLANCE: usize = 600;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Phase {
@@ -62,7 +62,8 @@ impl Shared {
         let moment = |name| state.stat(name).ok().map(|stat| changed_at(&stat));
         let (stopped, started) = (moment(STOPPED).unwrap_or_default(), moment(STARTED));
         let mut guard = Guard::new(workspace, roster.sightings.clone(), stopped, started);
-        guard.covered = roster.covered.clone();
+        Roster { covered: guard.covered, pointers: guard.pointers, homes: guard.homes, .. } =
+            roster.clone();
 
         let in_place = |(key, folder): (&String, &PathBuf)| {
             let found = guard.workspace.dir.dir(folder.join(DOT_GIT)).and_then(|dir| key_of(&dir));
@@ -102,6 +103,8 @@ impl Shared {
                 shared.mounts.push(mount);
             }
         }
+        shared.guard.started = None;
+        shared.watch()?;
         shared.state.write(STARTED, b"", 0o600)?;
         shared.guard.started = Some(changed_at(&shared.state.stat(STARTED)?));
         Ok(shared)
@@ -114,13 +117,16 @@ impl Shared {
 
     /// Carries changes both ways. What a box has spoiled gives a notice, and is no error.
     pub fn sync(&mut self) -> Result<Vec<Notice>> {
-        let gitlinks = self.pairs.iter().flat_map(Pair::gitlinks);
-        let watched = self.guard.watch(gitlinks.chain([PathBuf::new()]));
         let mut failures =
             self.each_pair(Phase::Running, |pair, guard| pair.sync(guard, true).map(drop));
-        failures.extend(watched.err().map(|error| (PathBuf::new(), error)));
+        failures.extend(self.watch().err().map(|error| (PathBuf::new(), error)));
         self.report(failures);
         Ok(self.guard.notices.take())
+    }
+
+    /// Checks the places that the host's git enters unasked: the root, and every submodule.
+    fn watch(&mut self) -> Result<()> {
+        self.guard.watch(self.pairs.iter().flat_map(Pair::gitlinks).chain([PathBuf::new()]))
     }
 
     /// Finds and disarms the repositories that were planted anywhere in the workspace.
@@ -234,11 +240,9 @@ impl Shared {
             // The next start then looks for it, and asks for a better name.
             *folder = key.into();
         }
-        let roster = Roster {
-            paired: self.paired.clone(),
-            covered,
-            sightings: self.guard.sightings.clone(),
-        };
+        let (pointers, homes) = (self.guard.pointers.clone(), self.guard.homes.clone());
+        let (paired, sightings) = (self.paired.clone(), self.guard.sightings.clone());
+        let roster = Roster { paired, covered, pointers, homes, sightings };
         if always || roster != self.roster {
             roster.save(&self.state_path.join(ROSTER))?;
             self.roster = roster;

@@ -28,10 +28,10 @@ impl Folder {
         self.entries.iter().any(|(entry, _)| entry.eq_ignore_ascii_case(name))
     }
 
-    fn open(root: &Dir, path: PathBuf) -> io::Result<Option<Self>> {
+    fn open(root: &Dir, path: PathBuf, most: usize) -> io::Result<Option<Self>> {
         let Some(dir) = if_usable(open_own(root, &path))?.flatten() else { return Ok(None) };
         let mut entries = Vec::new();
-        for entry in rustix::fs::Dir::read_from(&dir)? {
+        for entry in rustix::fs::Dir::read_from(&dir)?.take(most) {
             let Some(entry) = if_usable(entry.map_err(Into::into))? else { break };
             let name = OsStr::from_bytes(entry.file_name().to_bytes());
             let file_type = match entry.file_type() {
@@ -47,7 +47,7 @@ impl Folder {
 }
 
 /// A box cannot hide a folder by locking it. Another user's is one that it could not write either.
-fn open_own(root: &Dir, path: &Path) -> io::Result<Option<Dir>> {
+pub fn open_own(root: &Dir, path: &Path) -> io::Result<Option<Dir>> {
     let searchable =
         |dir: Dir| Ok(rustix::fs::statat(&dir, ".", rustix::fs::AtFlags::empty()).map(|_| dir)?);
     match root.dir(path).and_then(searchable) {
@@ -59,20 +59,23 @@ fn open_own(root: &Dir, path: &Path) -> io::Result<Option<Dir>> {
     }
 }
 
-/// Visits at most `most` folders from `start` down. `visit` says whether to go below one.
+/// Visits the folders from `start` down, until it has read about `most` entries. `visit` says
+/// whether to go below one.
 pub fn walk(
     root: &Dir,
     start: &Path,
-    most: usize,
+    mut most: usize,
     mut visit: impl FnMut(&Folder) -> Result<bool>,
 ) -> Result<()> {
     let mut pending = VecDeque::from([start.to_owned()]);
-    for _ in 0..most {
-        let Some(path) = pending.pop_front() else { break };
+    while let Some(path) = pending.pop_front().filter(|_| most > 0) {
+        // Opening a folder costs about as much as reading this many entries.
+        const OPENING: usize = 10;
         let context = || format!("cannot look into {}", printable(&path));
-        let Some(folder) = Folder::open(root, path.clone()).wrap_err_with(context)? else {
+        let Some(folder) = Folder::open(root, path.clone(), most).wrap_err_with(context)? else {
             continue;
         };
+        most = most.saturating_sub(OPENING + folder.entries.len());
         if visit(&folder).wrap_err_with(context)? && path.as_os_str().len() < LONGEST_PATH {
             let below = folder.entries.iter().filter(|(_, kind)| *kind == FileType::Directory);
             pending.extend(below.map(|(name, _)| path.join(name)));

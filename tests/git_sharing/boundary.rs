@@ -99,6 +99,23 @@ fn what_a_killed_box_planted_is_disarmed_at_the_next_start() {
 }
 
 #[test]
+fn an_armed_folder_that_came_with_the_project_cannot_be_moved_into_place() {
+    let fixture =
+        "git init -q; save a; nest sub; mkdir fixtures; mv sub/.git fixtures/r; arm fixtures/r";
+    for trick in [
+        "mv fixtures/r sub/.git",
+        "mkdir -p p/.git; mv fixtures p/.git/modules; echo 'gitdir: ../p/.git/modules/r' >sub/.git",
+    ] {
+        let mut world = World::after(&format!("{TOOLS}{fixture}"));
+        world.run(&format!(
+            "{trick}; git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),sub"
+        ));
+        assert!(!user_trips(&world, "."), "{trick}");
+        assert!(!user_trips(&world, "sub"), "{trick}");
+    }
+}
+
+#[test]
 fn the_user_can_put_a_disarmed_file_back() {
     let mut world = World::new();
     world.run(&format!("{TOOLS} nest sub; cp evil sub/.git/hooks/pre-commit"));
@@ -136,7 +153,7 @@ fn a_planted_alternate_lends_no_other_repository() {
     let mut world = World::after("git init -q ../other; (cd ../other; save secret)");
     let secret = world.host("git -C ../other rev-parse HEAD");
     world.run(
-        "git init -q; save a; echo \"$HOME/../other/.git/objects\" >.git/objects/info/alternates",
+        "git init -q; save a; echo \"$HOME/../other/.git/objects\" >.git/objects/info/alternates; chmod 0 .git/objects/info",
     );
     world.restart();
     world.run(&format!("! git cat-file -e {secret}"));

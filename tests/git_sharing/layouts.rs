@@ -64,12 +64,11 @@ fn a_box_can_deepen_a_shallow_clone() {
     }
 }
 
-#[test]
-fn a_submodule_works_wherever_it_was_set_up() {
+fn submodule_works(project: &str) {
     let add = "git submodule -q add $SERVER/lib deps/lib; git commit -qm lib";
     for place in ["before", "host", "box"] {
         let before = if place == "before" { add } else { "" };
-        let mut world = World::after(&format!("{UPSTREAM} git init -q; save a; {before}"));
+        let mut world = World::after(&format!("{UPSTREAM} {project}; {before}"));
         match place {
             "host" => _ = world.host(add),
             "box" => _ = world.run(add),
@@ -83,24 +82,22 @@ fn a_submodule_works_wherever_it_was_set_up() {
             world.assert_agree();
             world.restart();
         }
-        assert!(
-            world.notices.iter().all(|notice| notice.kind == NoticeKind::Refused),
-            "{:#?}",
-            world.notices
-        );
+        // The upstream here is a folder, which is no address that a box may give the host.
+        world.notices.retain(|notice| !notice.to_string().contains("its value could"));
+        world.assert_quiet();
     }
 }
 
 #[test]
-fn a_linked_worktrees_submodule_works() {
-    let mut world = World::after(&format!(
-        "{UPSTREAM} git init -q ../main; git -C ../main submodule -q add $SERVER/lib lib; \
-         git -C ../main commit -qm lib; git -C ../main worktree add -qb linked \"$PWD\"; git submodule -q update --init"
-    ));
-    commits_cross(&mut world, "lib");
-    world.scan();
-    world.assert_agree();
-    world.assert_quiet();
+fn a_submodule_works_wherever_it_was_set_up() {
+    submodule_works("git init -q; save a");
+}
+
+#[test]
+fn a_linked_worktrees_submodule_works_wherever_it_was_set_up() {
+    submodule_works(
+        "git clone -q $SERVER/lib ../main; git -C ../main worktree add -qb linked \"$PWD\"",
+    );
 }
 
 #[test]

@@ -99,6 +99,42 @@ fn the_last_sync_fails_while_a_commit_cannot_reach_the_host() {
 }
 
 #[test]
+fn the_last_sync_fails_while_a_branch_is_refused() {
+    let mut world = World::new();
+    world.run(
+        "git switch -qc odd; save a; save b; rm .git/objects/$(git rev-parse :b | sed 's|..|&/|')",
+    );
+    let error = world.shared().finish().unwrap_err();
+    assert!(format!("{error:#}").contains("cannot save"), "{error:#}");
+    world.start();
+    world.run("git hash-object -w a b");
+    world.destroy();
+    assert_eq!(world.host("git log -1 --format=%s odd"), "b");
+}
+
+#[test]
+fn commits_made_while_the_sides_meet_all_arrive() {
+    // A git that meets a lock fails, and changes nothing. The user would try again.
+    let work = |side: &str| {
+        format!(
+            "for n in $(seq 25); do id=$(git commit-tree -p HEAD -m {side}$n HEAD^{{tree}}); \
+             ! git update-ref refs/heads/main $id $id~ || echo $id; git branch -f {side}/$((n % 3)) || true; \
+             [ $((n % 8)) != 0 ] || git pack-refs --all || true; done"
+        )
+    };
+    let mut world = World::new();
+    let made = world.while_syncing(&work("host"), &work("box"));
+    world.sync();
+    world.assert_agree();
+    world.destroy();
+    let held = world.commits();
+    assert!(
+        made.lines().count() > 10 && made.lines().all(|commit| held.contains(commit)),
+        "{made}"
+    );
+}
+
+#[test]
 fn the_hosts_gc_leaves_the_box_working() {
     let mut world = World::new();
     world.host("save a");

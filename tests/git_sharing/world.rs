@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
-use safedev::backend::Access;
+use safedev::backend::{Access, Mount};
 use safedev::git::{Notice, NoticeKind, Shared};
 use tempfile::TempDir;
 
@@ -25,6 +25,7 @@ pub struct World {
     scratch: TempDir,
     pub repo: PathBuf,
     shared: Option<Shared>,
+    mounts: Vec<Mount>,
     pub notices: Vec<Notice>,
 }
 
@@ -43,7 +44,8 @@ impl World {
             std::fs::create_dir(folder).unwrap();
         }
         std::fs::write(root.join("home/.gitconfig"), USER_CONFIG).unwrap();
-        let mut world = Self { scratch, repo, shared: None, notices: Vec::new() };
+        let mut world =
+            Self { scratch, repo, shared: None, mounts: Vec::new(), notices: Vec::new() };
         world.host(setup);
         world.start();
         world
@@ -63,6 +65,7 @@ impl World {
         self.shared = None;
         self.shared =
             Some(Shared::open(&self.repo, Path::new(GUEST), &self.path("state")).unwrap());
+        self.mounts = self.shared().mounts();
     }
 
     pub fn stop(&mut self) {
@@ -113,7 +116,7 @@ impl World {
         bwrap.arg("--ro-bind").args([self.path("home"), self.path("home")]);
         bwrap.arg("--bind").args([self.path("server"), self.path("server")]);
         bwrap.arg("--bind").arg(&self.repo).arg(GUEST);
-        for mount in self.shared.as_ref().unwrap().mounts() {
+        for mount in self.mounts.clone() {
             bwrap.arg(if mount.access == Access::ReadOnly { "--ro-bind" } else { "--bind" });
             bwrap.args([mount.host, mount.guest]);
         }
@@ -138,6 +141,21 @@ impl World {
         self.sync();
         let output = self.boxed(script);
         self.sync();
+        output
+    }
+
+    /// Runs a script on each side at once, and syncs without a pause until both end.
+    pub fn while_syncing(&mut self, on_host: &str, in_box: &str) -> String {
+        let mut shared = self.shared.take().unwrap();
+        let output = std::thread::scope(|scope| {
+            let sides = [scope.spawn(|| self.host(on_host)), scope.spawn(|| self.boxed(in_box))];
+            while !sides.iter().all(|side| side.is_finished()) {
+                shared.sync().unwrap();
+                std::thread::yield_now();
+            }
+            sides.map(|side| side.join().unwrap()).join("\n")
+        });
+        self.shared = Some(shared);
         output
     }
 

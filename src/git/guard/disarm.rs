@@ -9,11 +9,11 @@ use rustix::fs::FileType;
 
 use super::Guard;
 use crate::base::dir::{Dir, kind};
+use crate::git::NoticeKind;
 use crate::git::config::{Config, Settings, is_harmless};
-use crate::git::locate::{DOT_GIT, read_path, read_pointer};
+use crate::git::locate::read_path;
 use crate::git::side::{self, FILE_MODE, SMALL, if_usable};
-use crate::git::walk::Folder;
-use crate::git::{GUEST_GIT, NoticeKind};
+use crate::git::walk::{Folder, open_own};
 
 const SUFFIX: &str = ".disarmed";
 
@@ -37,43 +37,7 @@ fn runs_nothing(script: &[u8]) -> bool {
     commands.all(|line| !line.starts_with(b"x") && !line.starts_with(b"exec"))
 }
 
-/// The work tree whose `.git` holds this git folder of a submodule or a linked worktree.
-pub fn owner_of(git_folder: &Path) -> Option<&Path> {
-    let holds = |path: &&Path| path.ends_with(".git/modules") || path.ends_with(".git/worktrees");
-    git_folder.ancestors().skip(1).filter(holds).last()?.parent()?.parent()
-}
-
 impl Guard {
-    /// A `.git` that is a file or a link.
-    pub(super) fn check_pointer(
-        &mut self,
-        folder: &Dir,
-        worktree: &Path,
-        name: &OsStr,
-    ) -> Result<()> {
-        let Some(stat) = if_usable(folder.stat(name))? else { return Ok(()) };
-        let target = read_pointer(folder, name);
-        let inside = target.as_ref().and_then(|target| self.workspace.within(worktree, target));
-        let harmless = match (&target, inside.as_deref().and_then(owner_of)) {
-            // Every git folder in the workspace is covered or disarmed. A link could lead out.
-            (_, Some(owner)) => match self.workspace.dir.dir(owner.join(DOT_GIT)) {
-                Ok(_) => true,
-                Err(error) => error.kind() == std::io::ErrorKind::NotFound,
-            },
-            (Some(target), _) if self.pointers.get(worktree) == Some(target) => true,
-            (Some(target), _) if target.starts_with(GUEST_GIT) => {
-                !target.iter().any(|part| part == "..")
-            }
-            // An empty one names nothing. Package managers leave them, to fence off their caches.
-            _ => self.is_old(&stat) || kind(&stat) == FileType::RegularFile && stat.st_size == 0,
-        };
-        if harmless || self.started.is_none() {
-            self.sight(worktree);
-            return Ok(());
-        }
-        self.set_aside(folder, worktree, name.as_ref(), "it points to another git folder")
-    }
-
     /// Git would write its logs and messages through a link, into any of the user's files.
     pub(super) fn disarm_link(
         &mut self,
@@ -107,6 +71,9 @@ impl Guard {
             let is_idle = |name: &String| name.ends_with(".sample") || name.ends_with(SUFFIX);
             let names = names.unwrap_or_default().into_iter().filter(|name| !is_idle(name));
             armed.extend(names.map(|name| (format!("{folder}/{name}"), why)));
+        }
+        for folder in ["objects", "objects/info", "rebase-merge", "sequencer"] {
+            if_usable(open_own(dir, folder.as_ref()))?;
         }
         for (file, is_safe) in RISKY {
             if !(is_alone(dir, file) && dir.read(file, SMALL).is_ok_and(|text| is_safe(&text))) {
@@ -169,7 +136,13 @@ impl Guard {
         Ok(folder.dir.write(name, &Config::text_of(&safe)?, FILE_MODE)?)
     }
 
-    fn set_aside(&mut self, folder: &Dir, at: &Path, file: &Path, why: &str) -> Result<()> {
+    pub(super) fn set_aside(
+        &mut self,
+        folder: &Dir,
+        at: &Path,
+        file: &Path,
+        why: &str,
+    ) -> Result<()> {
         let aside = folder.in_parent(file, |parent, name| {
             let stem = OsStr::from_bytes(&name.as_bytes()[..name.len().min(200)]);
             let mut aside = OsString::from_iter([stem, SUFFIX.as_ref()]);

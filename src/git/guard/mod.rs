@@ -3,8 +3,9 @@
 //! What changed while a box ran may be the box's work. All else is the user's, and is left alone.
 
 mod disarm;
+mod pointer;
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
 use color_eyre::eyre::Result;
@@ -27,9 +28,9 @@ const MOST_WATCHED: usize = 32;
 pub struct Sightings {
     /// Work trees that have a `.git` which no mount covers.
     pub worktrees: BTreeSet<PathBuf>,
-    /// The keys of the git folders that were already git folders while no box ran.
+    /// The git folders that were where they are while no box ran, by key and path.
     vetted: BTreeSet<String>,
-    /// The keys of those that the user made or worked in while no box ran.
+    /// The keys of the git folders that the user made or worked in while no box ran.
     pub users: BTreeSet<String>,
 }
 
@@ -40,7 +41,9 @@ pub struct Guard {
     /// Work trees whose `.git` folder a mount covers, by that folder's key. A box can move them.
     pub covered: BTreeMap<String, PathBuf>,
     /// Work trees whose `.git` file was the user's, and what it names.
-    pub pointers: HashMap<PathBuf, PathBuf>,
+    pub pointers: BTreeMap<PathBuf, PathBuf>,
+    /// The git folders that those name. In the box, each is a private one at the same path.
+    pub homes: Vec<PathBuf>,
     /// When the box last stopped.
     pub stopped: Moment,
     /// When it started, unless all that it wrote since has been looked at.
@@ -55,8 +58,8 @@ impl Guard {
         stopped: Moment,
         started: Option<Moment>,
     ) -> Self {
-        let (notices, covered, pointers, marks) = Default::default();
-        Self { workspace, notices, sightings, covered, pointers, stopped, started, marks }
+        let (notices, covered, pointers, homes, marks) = Default::default();
+        Self { workspace, notices, sightings, covered, pointers, homes, stopped, started, marks }
     }
 
     fn is_old(&self, stat: &Stat) -> bool {
@@ -70,10 +73,11 @@ impl Guard {
         if result.is_err() {
             self.sightings.worktrees.extend(earlier);
         }
-        let keys = result?;
+        let found = result?;
+        let keys: BTreeSet<_> = found.iter().map(|(key, _)| key).collect();
         self.sightings.users.retain(|key| keys.contains(key));
         if !box_runs {
-            self.sightings.vetted = keys;
+            self.sightings.vetted = found.iter().map(|(key, path)| place(key, path)).collect();
         }
         Ok(())
     }
@@ -81,16 +85,17 @@ impl Guard {
     /// Looks at each of these work trees, and the uncovered ones, if its `.git` has changed.
     pub fn watch(&mut self, worktrees: impl Iterator<Item = PathBuf>) -> Result<()> {
         let uncovered = self.sightings.worktrees.iter().take(MOST_WATCHED).cloned();
-        let earlier = std::mem::take(&mut self.marks);
+        let (earlier, mut result) = (std::mem::take(&mut self.marks), Ok(()));
         for folder in worktrees.chain(uncovered).collect::<BTreeSet<_>>() {
             let paths = [DOT_GIT, ".git/config", ".git/hooks"].map(|name| folder.join(name));
             let mark = Mark::of(paths.iter().map(|path| (&self.workspace.dir, path)));
-            if !earlier.get(&folder).is_some_and(|earlier| earlier.matches(mark)) {
-                self.inspect(&folder)?;
-            }
-            self.marks.insert(folder, mark);
+            let unchanged = earlier.get(&folder).is_some_and(|earlier| earlier.matches(mark));
+            let inspected =
+                if unchanged || self.started.is_none() { Ok(()) } else { self.inspect(&folder) };
+            self.marks.insert(folder, mark.when(inspected.is_ok()));
+            result = result.and(inspected);
         }
-        Ok(())
+        result
     }
 
     /// Makes one work tree safe for the host's git to enter.
@@ -103,23 +108,24 @@ impl Guard {
             (!key.is_ok_and(|key| self.covered.contains_key(&key))).then(|| worktree.to_owned())
         } else {
             self.check_pointer(&folder, worktree, DOT_GIT.as_ref())?;
-            let target = read_pointer(&folder, DOT_GIT);
-            let target = target.and_then(|target| self.workspace.within(worktree, &target));
-            let owner = target.as_deref().and_then(disarm::owner_of).map(Path::to_owned);
+            let owner = read_pointer(&folder, DOT_GIT).and_then(|to| self.owner(worktree, &to));
             owner.filter(|owner| !self.covered.values().any(|covered| covered == owner))
         };
         start.map_or(Ok(()), |start| self.search(&start, usize::MAX).map(drop))
     }
 
-    /// Returns the keys of the uncovered git folders that it met. One that cannot be disarmed
-    /// does not shield the others.
-    pub fn search(&mut self, start: &Path, most: usize) -> Result<BTreeSet<String>> {
-        let (mut keys, mut git_folders, mut failure) = (BTreeSet::new(), HashMap::new(), None);
-        let mut inside = HashSet::new();
+    /// Returns the key and path of each uncovered git folder that it met. One that cannot be
+    /// disarmed does not shield the others.
+    pub fn search(&mut self, start: &Path, most: usize) -> Result<Vec<(String, PathBuf)>> {
+        let (mut found, mut failure) = (Vec::new(), None);
+        // Every folder in a git folder, and whether it was there before the box started.
+        let mut inside = HashMap::new();
         walk(&self.workspace.dir.dir("")?, start, most, |folder| {
             let (path, parent) = (&folder.path, folder.path.parent().unwrap_or(Path::new("")));
             let named = path.file_name().is_some_and(|name| name.eq_ignore_ascii_case(DOT_GIT));
-            let mut result = Ok(());
+            let (above, mut result) = (inside.get(parent).copied(), Ok(()));
+            // A folder that a box has moved has a new change time, though its files do not.
+            let stat = || rustix::fs::fstat(&folder.dir);
             if named || is_bare(folder) {
                 let key = key_of(&folder.dir)?;
                 if let Some(worktree) = self.covered.get_mut(&key).filter(|_| named) {
@@ -128,22 +134,25 @@ impl Guard {
                 }
                 if named {
                     self.sight(parent);
+                    self.note_user(&key, &stat()?);
                 }
-                let vetted = self.vet(&key, &rustix::fs::fstat(&folder.dir)?);
-                keys.insert(key);
-                git_folders.insert(path.clone(), vetted);
-                inside.insert(path.clone());
+                if above != Some(false) && self.is_old(&stat()?) {
+                    self.sightings.vetted.insert(place(&key, path));
+                }
+                let vetted = self.sightings.vetted.contains(&place(&key, path));
+                found.push((key, path.clone()));
+                inside.insert(path.clone(), vetted);
                 result = self.disarm_folder(folder, vetted);
-            } else if inside.contains(parent) {
-                inside.insert(path.clone());
+            } else if let Some(vetted) = above {
+                inside.insert(path.clone(), vetted && self.is_old(&stat()?));
             }
-            let vetted =
-                || path.ancestors().find_map(|above| git_folders.get(above)) == Some(&true);
             for (name, file_type) in &folder.entries {
-                if *file_type != FileType::Directory && name.eq_ignore_ascii_case(DOT_GIT) {
+                if !file_type.is_dir() && name.eq_ignore_ascii_case(DOT_GIT) {
                     result = result.and(self.check_pointer(&folder.dir, path, name));
-                } else if *file_type == FileType::Symlink && inside.contains(path) {
-                    result = result.and(self.disarm_link(folder, name, vetted()));
+                } else if file_type.is_symlink()
+                    && let Some(&vetted) = inside.get(path)
+                {
+                    result = result.and(self.disarm_link(folder, name, vetted));
                 }
             }
             if let Err(error) = result {
@@ -152,7 +161,7 @@ impl Guard {
             }
             Ok(self.started.is_some() || !named)
         })?;
-        failure.map_or(Ok(keys), Err)
+        failure.map_or(Ok(found), Err)
     }
 
     fn sight(&mut self, worktree: &Path) {
@@ -161,25 +170,21 @@ impl Guard {
         }
     }
 
-    /// A folder that a box renamed to `.git` has a new change time, though its files do not.
-    pub fn vet(&mut self, key: &str, folder: &Stat) -> bool {
-        if self.is_old(folder) {
-            self.sightings.vetted.insert(key.to_owned());
-            if changed_at(folder) >= self.stopped {
-                self.sightings.users.insert(key.to_owned());
-            }
+    /// Remembers a git folder as the user's if it last changed while the box was stopped.
+    pub fn note_user(&mut self, key: &str, folder: &Stat) {
+        if self.is_old(folder) && changed_at(folder) >= self.stopped {
+            self.sightings.users.insert(key.to_owned());
         }
-        self.sightings.vetted.contains(key)
     }
+}
+
+fn place(key: &str, path: &Path) -> String {
+    format!("{key} {}", path.as_os_str().as_encoded_bytes().escape_ascii())
 }
 
 /// Git takes any folder with these in it for a repository, whatever its name.
 fn is_bare(folder: &Folder) -> bool {
-    let is_head = || match folder.dir.read(HEAD, 4096) {
-        Ok(text) => text.starts_with(b"ref:") || text.iter().take(40).all(u8::is_ascii_hexdigit),
-        Err(_) => folder.dir.stat(HEAD).is_ok_and(|stat| kind(&stat) != FileType::Directory),
-    };
     folder.has(HEAD)
         && (folder.has("commondir") || folder.has("objects") && folder.has("refs"))
-        && is_head()
+        && folder.dir.stat(HEAD).is_ok()
 }

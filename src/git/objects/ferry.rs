@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, BinaryHeap, HashMap, HashSet};
 use std::fmt;
 use std::path::PathBuf;
 
-use color_eyre::eyre::{Result, bail, ensure};
+use color_eyre::eyre::{Result, bail, ensure, eyre};
 use gix_hash::ObjectId;
 use gix_object::{CommitRef, CommitRefIter, Kind, TagRef, TreeRefIter};
 
@@ -30,6 +30,13 @@ const LARGEST_SHALLOW_FILE: u64 = 16 << 20;
 pub enum Broken {
     Missing(ObjectId),
     Damaged(ObjectId),
+}
+
+impl Broken {
+    pub fn id(&self) -> ObjectId {
+        let (Self::Missing(id) | Self::Damaged(id)) = self;
+        *id
+    }
 }
 
 impl fmt::Display for Broken {
@@ -191,7 +198,7 @@ impl Ferry {
     }
 
     fn links(&self, id: ObjectId, kind: Kind, content: &[u8]) -> Result<Vec<Step>> {
-        let (hash, damaged) = (self.format.hash, |_| Broken::Damaged(id));
+        let (hash, damaged) = (self.format.hash, |_| eyre!("{kind} {id} is malformed"));
         let mut links = Vec::new();
         match kind {
             Kind::Blob => {}

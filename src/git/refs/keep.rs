@@ -14,6 +14,7 @@ use crate::git::side::{self, Side, if_usable};
 
 /// A box can read these refs and cannot change them.
 pub const KEPT: &str = "refs/safedev/";
+const LOGGED: &str = "reflog";
 const MOST_LOGS: usize = 1_000_000;
 
 /// Gives an object a ref named after `label` and its id, and returns that ref.
@@ -55,7 +56,14 @@ pub fn rescue(pass: &mut Pass) -> Result<HashSet<ObjectId>> {
         if !ferry.has_arrived(id)? {
             match ferry.bring(id, None) {
                 Ok(()) => brought.push((label, id)),
-                Err(error) if error.is::<Broken>() => _ = broken.insert(id),
+                // A log may name history that either side has since pruned.
+                Err(error)
+                    if error
+                        .downcast_ref()
+                        .is_some_and(|cause: &Broken| label == LOGGED || cause.id() == id) =>
+                {
+                    broken.insert(id);
+                }
                 Err(error) => failure = Some(error.wrap_err(format!("cannot save {label} ({id})"))),
             }
         }
@@ -90,12 +98,13 @@ fn named_in(private: &Side) -> Result<Vec<(String, ObjectId)>> {
             "rebase-apply/autostash",
         ] {
             let id = read_loose(folder, file)?.and_then(|target| target.id());
-            named.extend(id.map(|id| (HEAD.to_owned(), id)));
+            let label = if file == "ORIG_HEAD" { LOGGED } else { HEAD };
+            named.extend(id.map(|id| (label.to_owned(), id)));
         }
         for log in logs(folder)? {
             let text = side::read(folder, log, LARGEST_LIST)?.unwrap_or_default();
             let ids = text.rsplit(|&byte| byte == b'\n').flat_map(logged_ids);
-            named.extend(ids.filter(|&id| seen.insert(id)).map(|id| ("reflog".to_owned(), id)));
+            named.extend(ids.filter(|&id| seen.insert(id)).map(|id| (LOGGED.to_owned(), id)));
             ensure!(named.len() < 4 * MOST_LOGS, "its reflogs name too many commits");
         }
     }
