@@ -4,6 +4,8 @@
 
 pub mod cli;
 
+pub mod tui;
+
 pub mod keeper;
 
 pub mod net;

@@ -1,0 +1,92 @@
+//! Looking through changed files, and at the text of each.
+
+use std::sync::Arc;
+
+use color_eyre::eyre::bail;
+
+use super::history;
+use crate::keeper::calls::{Diff, DiffFile, PlanRollback, RollbackTarget, Span};
+use crate::snapshot::{Change, EntryPath, Folded};
+use crate::tui::app::App;
+use crate::tui::dialog::{Item, Picker, Sheet};
+use crate::tui::projects::Handle;
+use crate::tui::text::{Paragraph, Phrase, change_counts, muted};
+use crate::tui::theme::Role;
+
+const DIFF_WIDTH: u16 = 132;
+
+/// The colour for a line of a diff or an outline.
+pub fn role_of(line: &str) -> Role {
+    match line.chars().next() {
+        Some('+') => Role::Good,
+        Some('-') => Role::Danger,
+        Some('~') => Role::Warning,
+        Some('@') => Role::Info,
+        _ => Role::Text,
+    }
+}
+
+pub fn sign(change: &Change) -> Phrase {
+    let sign = format!("{} ", change.kind.sign());
+    Phrase::new(role_of(&sign), sign)
+}
+
+pub fn browse(app: &mut App, client: &Handle, span: Span, title: &str) {
+    let (asked, title) = (client.clone(), title.to_owned());
+    app.wait_for("Looking for changes", client, Diff(span), move |app, all| {
+        list(app, &asked, span, title, all);
+    });
+}
+
+pub fn list(app: &mut App, client: &Handle, span: Span, title: String, all: Vec<Change>) {
+    let all = Arc::new(all);
+    let folded = Folded::of(&all);
+    let folders = folded.folders.iter().map(|(folder, summary)| {
+        let (client, all, path) = (client.clone(), all.clone(), folder.clone());
+        let item =
+            Item::new(format!("{folder}/"), move |app| unfold(app, &client, span, &all, &path));
+        item.lead(muted("  ")).note(change_counts((*summary).into()))
+    });
+    let files = folded.others.iter().map(|change| item(client, span, change));
+    app.show(Picker::new(title, folders.chain(files).collect()).filtered().staying_open());
+}
+
+pub fn unfold(app: &mut App, client: &Handle, span: Span, all: &[Change], folder: &EntryPath) {
+    let inside = all.iter().filter(|change| change.path.is_within(folder));
+    let items = inside.map(|change| item(client, span, change)).collect();
+    app.show(Picker::new(format!("{folder}/"), items).filtered().staying_open());
+}
+
+fn item(client: &Handle, span: Span, change: &Change) -> Item {
+    let (client, path) = (client.clone(), change.path.clone());
+    Item::new(path.to_string(), move |app| compare(app, &client, span, &path)).lead(sign(change))
+}
+
+pub fn compare(app: &mut App, client: &Handle, span: Span, path: &EntryPath) {
+    let (title, call) = (path.to_string(), DiffFile { span, path: path.clone() });
+    app.wait_for("Comparing the file", client, call, |app, lines| show_diff(app, title, &lines));
+}
+
+pub fn show_diff(app: &mut App, title: String, lines: &[String]) {
+    let mut body: Vec<_> = lines.iter().map(|line| Paragraph::new(role_of(line), line)).collect();
+    if body.is_empty() {
+        body.push(Paragraph::new(Role::Muted, "Its text is the same."));
+    }
+    app.show(Sheet::new(title, Role::Accent, body).width(DIFF_WIDTH));
+}
+
+/// From the snapshot that a plain rollback restores.
+pub fn restore(app: &mut App, client: &Handle, path: &EntryPath) {
+    let (asked, client, path) = (client.clone(), client.clone(), path.clone());
+    app.work(
+        "Looking for changes",
+        true,
+        move |worker| match worker.call(&asked, PlanRollback(RollbackTarget::Latest))?.target {
+            RollbackTarget::Snapshot(id) => {
+                worker.call(&asked, PlanRollback(RollbackTarget::Files(id, vec![path])))
+            }
+            _ => bail!("there is no snapshot to restore {path} from"),
+        },
+        move |app, plan| history::confirm_rollback(app, client, plan),
+    );
+}

@@ -1,0 +1,10 @@
+//! What the commands do: each is a short chain of dialogs and calls.
+
+pub mod changes;
+pub mod dashboard;
+pub mod history;
+pub mod lifecycle;
+pub mod network;
+pub mod project;
+pub mod tabs;
+pub mod transfer;

@@ -1,0 +1,171 @@
+//! What crosses between a tab and the desktop: copied text outwards, files and images inwards.
+
+use std::path::{Path, PathBuf};
+
+use color_eyre::eyre::{OptionExt, Result, WrapErr, bail};
+
+use crate::base::dir::Dir;
+use crate::base::text::{counted, printable, size};
+use crate::keeper::calls::SendFile;
+use crate::terminal::encode_paste;
+use crate::tui::app::App;
+use crate::tui::approvals::{Question, Stage, Topic};
+use crate::tui::clipboard;
+use crate::tui::dialog::{Prompt, Sheet, then};
+use crate::tui::outer::Request;
+use crate::tui::tab::Serial;
+use crate::tui::text::Paragraph;
+use crate::tui::theme::Role;
+
+const LARGEST_FILE: u64 = 128 << 20;
+const LONGEST_PREVIEW: usize = 200;
+
+/// The folders that boxes can write to.
+fn workspaces(app: &App) -> Vec<PathBuf> {
+    let roots = app.projects.all().iter().map(|view| view.project().root().to_owned());
+    roots.chain([app.home.boxes_dir()]).collect()
+}
+
+pub fn copy(app: &mut App, text: String) {
+    let (copied, workspaces) = (text.clone(), workspaces(app));
+    std::thread::spawn(move || clipboard::copy(&copied, &workspaces));
+    put_on_clipboard(app, text);
+}
+
+fn put_on_clipboard(app: &mut App, text: String) {
+    app.tell(format!("Copied {}", counted(text.chars().count() as u64, "character")));
+    app.requests.push(Request::Copy(text));
+}
+
+/// The first write of each tab waits for the user's consent.
+pub fn copy_for_program(app: &mut App, serial: Serial, text: String) {
+    let Some(tab) = app.tabs.get_mut(serial) else { return };
+    let Some(id) = tab.id else { return };
+    match tab.may_copy {
+        // By the terminal alone: a program must not be able to start processes on the host.
+        Some(true) => return put_on_clipboard(app, text),
+        Some(false) => return,
+        // The text that the question shows is the one that a yes copies.
+        None if app.approvals.contains(tab.project(), &Topic::Clipboard(id)) => return,
+        None => {}
+    }
+    let title =
+        format!("{}:{} wants to write your clipboard", app.projects.label(&tab.client), tab.name());
+    let preview: String = text.chars().take(LONGEST_PREVIEW).collect();
+    let body = vec![
+        Paragraph::plain("Your answer holds for this tab. No program can read the clipboard."),
+        Paragraph::new(Role::Muted, preview).after(crate::tui::text::muted("│ ")),
+    ];
+    let answer = |may_copy: bool, text: String| {
+        then(move |app| {
+            let Some(tab) = app.tabs.get_mut(serial) else { return };
+            tab.may_copy = Some(may_copy);
+            copy_for_program(app, serial, text.clone());
+        })
+    };
+    let sheet = Sheet::new(&title, Role::Warning, body)
+        .button('n', "Never", answer(false, String::new()))
+        .button('y', "Allow", answer(true, text));
+    let (project, topic) = (tab.project().to_owned(), Topic::Clipboard(id));
+    app.approvals.add(Question { project, topic, title, sheet, safe: 0, stage: Stage::New });
+    app.changed = true;
+}
+
+pub fn ask_file(app: &mut App, serial: Serial) {
+    let advice = "The box gets a copy, and its path there is pasted into the tab.";
+    app.show(Prompt::for_path("Send a file", advice, "", true, move |path| {
+        if !path.is_file() {
+            bail!("there is no file {}", printable(path));
+        }
+        let path = path.to_owned();
+        Ok(then(move |app| {
+            let (path, workspaces) = (path.clone(), workspaces(app));
+            let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+            send(app, serial, name, move || {
+                read(&path, &workspaces)
+                    .wrap_err_with(|| format!("cannot read {}", printable(&path)))
+            });
+        }))
+    }));
+}
+
+pub fn send_image(app: &mut App, serial: Serial) {
+    let workspaces = workspaces(app);
+    send(app, serial, "clipboard.png".into(), move || clipboard::image(LARGEST_FILE, &workspaces));
+}
+
+fn send(
+    app: &mut App,
+    serial: Serial,
+    name: String,
+    read: impl FnOnce() -> Result<Vec<u8>> + Send + 'static,
+) {
+    let Some(client) = app.tabs.get(serial).map(|tab| tab.client.clone()) else { return };
+    app.work(
+        format!("Sending {name}"),
+        false,
+        move |worker| match read()? {
+            bytes if bytes.len() as u64 > LARGEST_FILE => {
+                bail!("it is over {}", size(LARGEST_FILE))
+            }
+            bytes => worker.call(&client, SendFile { name, bytes }),
+        },
+        move |app, path| {
+            let Some(tab) = app.tabs.get_mut(serial) else { return };
+            tab.write(&encode_paste(&path.to_string_lossy(), tab.screen.modes()));
+        },
+    );
+}
+
+/// Follows links until the path enters a workspace. One in there may be a box's bait for a file
+/// that it cannot reach itself.
+fn read(path: &Path, workspaces: &[PathBuf]) -> Result<Vec<u8>> {
+    let (mut reached, mut rest) = (PathBuf::new(), std::path::absolute(path)?);
+    for _ in 0..libc::PATH_MAX {
+        let mut names = rest.components();
+        let next = reached.join(names.next().ok_or_eyre("it is no file")?);
+        let is_in_workspace = workspaces.iter().any(|root| reached.starts_with(root));
+        if is_in_workspace && !rest.starts_with("..")
+            || names.clone().next().is_none() && !next.is_symlink()
+        {
+            return Ok(Dir::open(&reached)?.read(rest, LARGEST_FILE)?);
+        }
+        (reached, rest) = match next.read_link() {
+            Ok(target) => (reached, target.join(names.as_path())),
+            Err(_) => (next.canonicalize()?, names.as_path().to_owned()),
+        };
+    }
+    bail!("its links go round in a circle")
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::fs::symlink;
+
+    use super::*;
+
+    #[test]
+    fn a_link_is_followed_only_outside_the_workspaces() {
+        let folder = tempfile::tempdir().unwrap();
+        let top = folder.path().canonicalize().unwrap();
+        let repo = top.join("repo");
+        std::fs::create_dir(&repo).unwrap();
+        std::fs::write(top.join("key"), "secret").unwrap();
+        std::fs::write(repo.join("shot.png"), "picture").unwrap();
+        for (target, link) in [("key", "own"), ("repo", "alias"), ("repo/bait", "detour")] {
+            symlink(target, top.join(link)).unwrap();
+        }
+        symlink(top.join("key"), repo.join("bait")).unwrap();
+        symlink(&top, repo.join("out")).unwrap();
+
+        let read = |path: &str| read(&top.join(path), std::slice::from_ref(&repo)).ok();
+        for (path, text) in
+            [("own", "secret"), ("repo/../key", "secret"), ("alias/shot.png", "picture")]
+        {
+            assert_eq!(read(path), Some(text.into()), "{path}");
+        }
+        for path in ["repo/bait", "alias/bait", "detour", "repo/out/key", "repo"] {
+            assert_eq!(read(path), None, "{path}");
+        }
+    }
+}

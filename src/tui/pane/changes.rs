@@ -1,0 +1,59 @@
+//! What differs from the snapshot that a plain rollback restores.
+
+use std::sync::Arc;
+
+use color_eyre::eyre::Result;
+
+use super::{Body, Column, Pane, Row, Table};
+use crate::keeper::calls::{Diff, Span};
+use crate::keeper::state::Status;
+use crate::snapshot::{Change, Folded};
+use crate::tui::command::Command;
+use crate::tui::flow::changes;
+use crate::tui::projects::Handle;
+use crate::tui::text::{Clock, change_counts, muted, plain, short_size};
+use crate::tui::theme::Role;
+
+pub const PANE: Pane = Pane {
+    title: "Changes",
+    body: Body::Table(Table {
+        columns: &[Column::Wide("SINCE THE LAST INSTALL, AGENT OR SNAPSHOT"), Column::Right("")],
+        when_empty: "No file has changed since the last install, agent launch or snapshot.",
+        // Loading starts a stopped box's keeper, whose coming and going must not count as news.
+        version: |state, _| {
+            if state.status == Status::Running { state.records_revision } else { 0 }
+        },
+        load,
+    }),
+};
+
+fn load(client: &Handle, _: &Clock) -> Result<Vec<Row>> {
+    Ok(rows(client, client.call(Diff(Span::Since(None)))?))
+}
+
+pub fn rows(client: &Handle, all: Vec<Change>) -> Vec<Row> {
+    let (all, span) = (Arc::new(all), Span::Since(None));
+    let folded = Folded::of(&all);
+    let folders = folded.folders.iter().map(|(folder, summary)| {
+        let cells = vec![
+            muted("▸ ").and(Role::Text, format!("{folder}/")),
+            change_counts((*summary).into()),
+        ];
+        let (client, all, path) = (client.clone(), all.clone(), folder.clone());
+        Row::new(folder, cells).on(Command::Open, "unfold", move |app| {
+            changes::unfold(app, &client, span, &all, &path)
+        })
+    });
+    let files = folded.others.iter().map(|change| {
+        let size = change.after.or(change.before).map(|entry| short_size(entry.size));
+        let name = changes::sign(change).join(plain(change.path.to_string()));
+        let (shown, restored) =
+            ((client.clone(), change.path.clone()), (client.clone(), change.path.clone()));
+        Row::new(&change.path, vec![name, muted(size.unwrap_or_default())])
+            .on(Command::Open, "diff", move |app| changes::compare(app, &shown.0, span, &shown.1))
+            .on(Command::Undo, "restore", move |app| {
+                changes::restore(app, &restored.0, &restored.1)
+            })
+    });
+    folders.chain(files).collect()
+}
