@@ -14,9 +14,27 @@ pub struct Backlog {
     pub col: u16,
     /// The columns that the last row's text takes.
     width: u16,
+    /// The first row took the place of the grid's last one, and so scrolled nothing.
+    overlaps: bool,
 }
 
 impl Backlog {
+    /// How far the grid has to scroll to make room for the rows.
+    pub fn scrolled(&self) -> u16 {
+        self.rows.len() as u16 - u16::from(self.overlaps)
+    }
+
+    pub fn clear(&mut self) {
+        self.rows.clear();
+        self.overlaps = false;
+    }
+
+    /// Starts with a row that the grid has just scrolled in.
+    pub fn take_over_blank_row(&mut self) {
+        self.open_row(Row::default(), 0);
+        self.overlaps = true;
+    }
+
     /// Starts a row, in the memory of `spare`.
     pub fn open_row(&mut self, spare: Row, col: u16) {
         self.rows.push_back(spare);

@@ -8,7 +8,6 @@ use super::pen::Pen;
 use super::row::Row;
 use super::screen::Size;
 use super::scrollback::Scrollback;
-use super::style::Color;
 use super::width::{is_mark, joins, may_join, width};
 use crate::base::text::printable;
 
@@ -33,8 +32,6 @@ pub struct Canvas {
     grid: Grid,
     backlog: Backlog,
     size: Size,
-    /// The rows that scroll.
-    region: Range<u16>,
     /// Stays empty on the alternate screen.
     pub scrollback: Scrollback,
     is_main: bool,
@@ -46,7 +43,6 @@ impl Canvas {
             grid: Grid::new(size),
             backlog: Backlog::default(),
             size,
-            region: 0..size.rows,
             scrollback: Scrollback::new(size.cols),
             is_main: true,
         }
@@ -61,15 +57,12 @@ impl Canvas {
     }
 
     pub fn region(&self) -> Range<u16> {
-        self.region.clone()
+        self.grid.region()
     }
 
     /// Takes at least two rows of the screen.
     pub fn set_region(&mut self, region: Range<u16>) {
-        let (row, col) = self.cursor();
-        self.grid().set_region(region.start, region.end - 1);
-        self.grid.set_cursor(row, col);
-        self.region = region;
+        self.grid().set_region(region);
     }
 
     pub fn rows(&mut self) -> Vec<Row> {
@@ -131,12 +124,12 @@ impl Canvas {
         let (row, col) = self.cursor();
         if col + columns > self.size.cols {
             match flow.wrap {
-                true => self.wrap(pen),
+                true => self.wrap(),
                 false => self.move_to(row, self.size.cols - columns),
             }
         }
         if flow.insert {
-            self.grid().shift(columns, b'@');
+            self.grid().shift_cells(columns, b'@');
         }
         if !self.backlog.write(pen.span(text), columns) {
             self.grid().write(text, pen);
@@ -165,22 +158,28 @@ impl Canvas {
         true
     }
 
-    fn wrap(&mut self, pen: &Pen) {
+    fn wrap(&mut self) {
         if let Some(tail) = self.backlog.tail() {
             tail.wrapped = true;
             return self.scroll_into_backlog(0);
         }
-        if self.cursor().0 + 1 == self.region.end {
-            self.keep_top_rows(1);
+        let scrolls = self.cursor().0 + 1 == self.region().end;
+        self.keep_top_rows(scrolls.into());
+        self.grid().wrap();
+        if scrolls && self.may_use_backlog() {
+            self.backlog.take_over_blank_row();
         }
-        self.grid().wrap(pen);
+    }
+
+    fn may_use_backlog(&self) -> bool {
+        self.is_main && self.region() == (0..self.size.rows)
     }
 
     pub fn line_feed(&mut self, pen: &Pen) {
         let (row, col) = self.position();
-        if row + 1 != self.region.end {
+        if row + 1 != self.region().end {
             self.move_to(row + 1, col);
-        } else if self.is_main && self.region == (0..self.size.rows) && erases_plain(pen) {
+        } else if self.may_use_backlog() && pen.erases_plain() {
             self.scroll_into_backlog(col);
         } else {
             self.move_to(row, col);
@@ -191,7 +190,7 @@ impl Canvas {
     fn scroll_into_backlog(&mut self, col: u16) {
         let waiting = self.backlog.rows.len() as u16;
         let oldest = self.backlog.rows.pop_front_if(|_| waiting == self.size.rows);
-        let mut top = oldest.unwrap_or_else(|| self.grid.row(waiting));
+        let mut top = oldest.unwrap_or_else(|| self.grid.row(self.backlog.scrolled()));
         top.trim_end();
         self.scrollback.push(&top);
         self.backlog.open_row(top, col);
@@ -201,17 +200,17 @@ impl Canvas {
     fn grid(&mut self) -> &mut Grid {
         let waiting = self.backlog.rows.len() as u16;
         if waiting > 0 {
-            self.grid.shift(waiting, b'S');
+            self.grid.shift_rows(self.backlog.scrolled(), b'S');
             self.grid.draw(self.size.rows - waiting, &self.backlog.rows);
             self.grid.set_cursor(self.size.rows - 1, self.backlog.col);
-            self.backlog.rows.clear();
+            self.backlog.clear();
         }
         &mut self.grid
     }
 
     /// Saves the rows that are about to scroll out of the region, if that is out of the screen.
     fn keep_top_rows(&mut self, count: u16) {
-        if self.is_main && self.region.start == 0 {
+        if self.is_main && self.region().start == 0 {
             for index in 0..count {
                 let row = self.grid().row(index);
                 self.scrollback.push(&row);
@@ -220,19 +219,19 @@ impl Canvas {
     }
 
     pub fn scroll_up(&mut self, count: u16, pen: &Pen) {
-        let count = count.min(self.region.end - self.region.start);
+        let count = count.min(self.region().end - self.region().start);
         self.keep_top_rows(count);
-        self.shift_rows(b'S', self.region.end - count..self.region.end, pen);
+        self.shift_rows(b'S', self.region().end - count..self.region().end, pen);
     }
 
     pub fn scroll_down(&mut self, count: u16, pen: &Pen) {
-        let end = self.region.start.saturating_add(count).min(self.region.end);
-        self.shift_rows(b'T', self.region.start..end, pen);
+        let end = self.region().start.saturating_add(count).min(self.region().end);
+        self.shift_rows(b'T', self.region().start..end, pen);
     }
 
     pub fn insert_or_delete_rows(&mut self, insert: bool, count: u16, pen: &Pen) {
-        let (row, end) = (self.cursor().0, self.region.end);
-        if self.region.contains(&row) {
+        let (row, end) = (self.cursor().0, self.region().end);
+        if self.region().contains(&row) {
             let count = count.min(end - row);
             match insert {
                 true => self.shift_rows(b'L', row..row + count, pen),
@@ -242,7 +241,7 @@ impl Canvas {
     }
 
     fn shift_rows(&mut self, action: u8, opened: Range<u16>, pen: &Pen) {
-        self.grid().shift(opened.end - opened.start, action);
+        self.grid().shift_rows(opened.end - opened.start, action);
         self.colour_blanks(opened, 0..self.size.cols, pen);
     }
 
@@ -250,14 +249,14 @@ impl Canvas {
         let ((row, col), end) = (self.position(), self.size.cols);
         let count = count.min(end - col);
         self.move_to(row, col);
-        self.grid().shift(count, if insert { b'@' } else { b'P' });
+        self.grid().shift_cells(count, if insert { b'@' } else { b'P' });
         let opened = if insert { col..col + count } else { end - count..end };
         self.colour_blanks(row..row + 1, opened, pen);
     }
 
     /// Full-screen programs count on new cells taking the pen's background.
     fn colour_blanks(&mut self, rows: Range<u16>, cols: Range<u16>, pen: &Pen) {
-        if !erases_plain(pen) {
+        if !pen.erases_plain() {
             let (row, col) = self.cursor();
             for row in rows {
                 self.move_to(row, cols.start);
@@ -273,7 +272,7 @@ impl Canvas {
 
     /// `part` is 0 from the cursor on, 1 up to the cursor, and 2 for everything.
     pub fn erase_in_row(&mut self, part: u16, pen: &Pen) {
-        let in_backlog = erases_plain(pen) && !self.backlog.rows.is_empty();
+        let in_backlog = pen.erases_plain() && !self.backlog.rows.is_empty();
         match (part, self.backlog.col) {
             (0, _) if in_backlog && self.backlog.is_at_end() => {}
             (0, 0) if in_backlog => self.backlog.clear_row(),
@@ -304,12 +303,8 @@ impl Canvas {
             rows = rows.iter().map(crop).collect();
             rows.iter_mut().for_each(|row| row.wrapped = false);
         }
-        (self.grid, self.size, self.region) = (Grid::new(size), size, 0..size.rows);
+        (self.grid, self.size) = (Grid::new(size), size);
         self.grid.draw(0, &rows);
         self.grid.set_cursor(cursor.0.min(size.rows - 1), cursor.1);
     }
-}
-
-fn erases_plain(pen: &Pen) -> bool {
-    pen.style.bg == Color::Default
 }

@@ -7,6 +7,7 @@
 
 use std::fmt::Write;
 use std::num::NonZeroU16;
+use std::ops::Range;
 
 use super::pen::{Ink, Inks, Pen};
 use super::row::{Row, Span};
@@ -19,6 +20,9 @@ const GAP: &str = "";
 pub struct Grid {
     parser: vt100::Parser,
     size: Size,
+    region: Range<u16>,
+    /// For each row, a column from which it is blank. Reading a cell back is slow, and most are.
+    extents: Vec<u16>,
     inks: Inks,
     selected: Ink,
     command: String,
@@ -31,6 +35,8 @@ impl Grid {
         Self {
             parser: vt100::Parser::new(rows, cols, 0),
             size,
+            region: 0..size.rows,
+            extents: vec![0; size.rows.into()],
             inks: Inks::default(),
             selected: Ink::default(),
             command: String::new(),
@@ -56,20 +62,67 @@ impl Grid {
         }
     }
 
-    /// Rows from `top` to `bottom` are the ones that scroll. Moves the cursor.
-    pub fn set_region(&mut self, top: u16, bottom: u16) {
-        self.send(format_args!("{};{}r", top + 1, bottom + 1));
+    /// The rows that scroll.
+    pub fn region(&self) -> Range<u16> {
+        self.region.clone()
     }
 
-    /// Inserts, deletes or scrolls by a control sequence. The cells that open up are plain.
-    pub fn shift(&mut self, count: u16, action: u8) {
-        self.send(format_args!("{count}{}", char::from(action)));
+    /// Takes at least two rows of the screen.
+    pub fn set_region(&mut self, region: Range<u16>) {
+        let (row, col) = self.cursor();
+        self.send(format_args!("{};{}r", region.start + 1, region.end));
+        self.region = region;
+        self.set_cursor(row, col);
     }
 
-    /// Erases to the pen's background by a control sequence.
+    /// Scrolls the region (`S`, `T`), or its rows from the cursor down (`L`, `M`), by no more rows
+    /// than that has. The rows that open up are plain.
+    pub fn shift_rows(&mut self, count: u16, action: u8) {
+        if count > 0 {
+            let top =
+                if matches!(action, b'S' | b'T') { self.region.start } else { self.cursor().0 };
+            self.shift_extents(top, count, matches!(action, b'S' | b'M'));
+            self.edit(count, action);
+        }
+    }
+
+    fn shift_extents(&mut self, top: u16, count: u16, up: bool) {
+        let (extents, count) =
+            (&mut self.extents[top.into()..self.region.end.into()], count.into());
+        if up {
+            extents[..count].fill(0);
+            extents.rotate_left(count);
+        } else {
+            extents.rotate_right(count);
+            extents[..count].fill(0);
+        }
+    }
+
+    /// Inserts (`@`) or deletes (`P`) at the cursor. The cells that open up are plain.
+    pub fn shift_cells(&mut self, count: u16, action: u8) {
+        self.extend(self.size.cols);
+        self.edit(count, action);
+    }
+
+    /// Erases cells (`X`), in the row (`K`) or in the screen (`J`), to the pen's background.
     pub fn erase(&mut self, parameter: u16, action: u8, pen: &Pen) {
-        self.select(pen, None);
-        self.shift(parameter, action);
+        match (pen.erases_plain(), action, parameter) {
+            (true, b'J', 2) => self.extents.fill(0),
+            (true, ..) => {}
+            (false, b'J', _) => self.extents.fill(self.size.cols),
+            (false, ..) => self.extend(self.size.cols),
+        }
+        self.select(&Pen { style: pen.style.erased(), link: None }, None);
+        self.edit(parameter, action);
+    }
+
+    fn edit(&mut self, parameter: u16, action: u8) {
+        self.send(format_args!("{parameter}{}", char::from(action)));
+    }
+
+    fn extend(&mut self, end: u16) {
+        let row = usize::from(self.cursor().0);
+        self.extents[row] = self.extents[row].max(end);
     }
 
     /// Writes ASCII text or one cell, which must fit in the row.
@@ -81,15 +134,20 @@ impl Grid {
         self.select(pen, (!is_plain).then_some(text));
         let stand_in = || if width(text) == 2 { "？" } else { "?" };
         self.parser.process(if is_plain { text } else { stand_in() }.as_bytes());
+        self.extend(self.cursor().1);
     }
 
     /// Continues the line at the start of the next row, scrolling if need be.
-    pub fn wrap(&mut self, pen: &Pen) {
+    pub fn wrap(&mut self) {
         for _ in self.cursor().1..self.size.cols {
             self.write(GAP, &Pen::default());
         }
-        self.select(pen, None);
-        self.parser.process(b" \r");
+        if self.cursor().0 + 1 == self.region.end {
+            self.shift_extents(self.region.start, 1, true);
+        }
+        // Only a write makes vt100 wrap.
+        self.write(" ", &Pen::default());
+        self.parser.process(b"\r");
     }
 
     /// Writes rows that fit onto blank ones, starting at `top`.
@@ -104,7 +162,7 @@ impl Grid {
                 }
             }
             if row.wrapped && index + 1 < self.size.rows {
-                self.wrap(&Pen::default());
+                self.wrap();
             }
         }
     }
@@ -114,10 +172,13 @@ impl Grid {
         let mut row = Row::default();
         row.wrapped = screen.row_wrapped(index);
         let cells = |end| (0..end).filter_map(|col| Some((col, screen.cell(index, col)?)));
-        let last = cells(self.size.cols).rfind(|(_, cell)| match row.wrapped {
+        let is_used = |cell| match row.wrapped {
             true => self.span(cell).text != GAP,
-            false => cell.has_contents() || ink_number(cell) != 0,
-        });
+            false => vt100::Cell::has_contents(cell) || ink_number(cell) != 0,
+        };
+        let extent = self.extents[usize::from(index)];
+        debug_assert!(cells(self.size.cols).all(|(col, cell)| col < extent || !is_used(cell)));
+        let last = cells(extent).rfind(|(_, cell)| is_used(cell));
         for (_, cell) in cells(last.map_or(0, |(col, _)| col + 1)) {
             match self.span(cell) {
                 _ if cell.is_wide_continuation() => {}

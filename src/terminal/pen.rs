@@ -20,6 +20,10 @@ pub struct Pen {
 }
 
 impl Pen {
+    pub fn erases_plain(&self) -> bool {
+        self.style.erased() == Style::PLAIN
+    }
+
     pub fn span<'a>(&'a self, text: &'a str) -> Span<'a> {
         Span { text, style: self.style, link: self.link.as_deref() }
     }

@@ -96,10 +96,11 @@ impl Row {
     pub(super) fn append(&mut self, next: &Row) {
         next.spans().for_each(|span| self.push(span));
         self.wrapped = next.wrapped;
-        if !self.wrapped {
-            self.text.shrink_to_fit();
-            self.runs.shrink_to_fit();
-        }
+    }
+
+    pub(super) fn shrink_to_fit(&mut self) {
+        self.text.shrink_to_fit();
+        self.runs.shrink_to_fit();
     }
 
     /// Empties the row and keeps its memory.

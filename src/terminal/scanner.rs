@@ -195,3 +195,23 @@ fn emit_text(text: &str, emit: &mut impl FnMut(Token)) {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_unfinished_sequence_is_held_only_up_to_its_limit() {
+        for (start, filler, limit) in [
+            ("\x1b]", "x", MAX_OSC_BYTES),
+            ("\x1b[", "1", MAX_CSI_BYTES),
+            ("\x1b", " ", 2),
+            ("\x1bP", "x", 0),
+        ] {
+            let mut scanner = Scanner::default();
+            let output = format!("{start}{}", filler.repeat(limit + 100));
+            scanner.scan(output.as_bytes(), |_| panic!("{start:?} ended"));
+            assert!(scanner.held.len() <= limit + 1, "{start:?}");
+        }
+    }
+}

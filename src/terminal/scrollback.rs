@@ -68,14 +68,20 @@ impl Scrollback {
             let first = row.cells().next().map_or(0, |(cols, ..)| cols.len());
             first > self.room && row.unpadded_len() > 0
         };
-        let open = self.lines.back_mut().map(|line| &mut line.text).filter(|line| {
-            line.wrapped && line.bytes() < MAX_LINE_BYTES && (will_reflow || folds_back())
-        });
+        let is_open = |line: &Row| line.wrapped && line.bytes() < MAX_LINE_BYTES;
+        let open = self
+            .lines
+            .back_mut()
+            .map(|line| &mut line.text)
+            .filter(|line| is_open(line) && (will_reflow || folds_back()));
         let start = open.as_ref().map_or(0, |line| line.text().len());
         if let Some(line) = open {
             self.bytes -= line.bytes();
             line.append(row);
             self.bytes += line.bytes();
+            if !is_open(line) {
+                line.shrink_to_fit();
+            }
         } else {
             self.bytes += row.bytes();
             self.lines.push_back(Line { top: self.end, text: row.clone() });
