@@ -137,6 +137,7 @@ impl Program {
         command.env_clear();
         command.env("PATH", std::env::var_os("PATH").unwrap());
         command.env("HOME", home.path());
+        command.env("SHELL", "/bin/sh");
         for (name, value) in [("TERM", "xterm-256color"), ("LANG", "C.UTF-8"), ("PS1", "$ ")] {
             command.env(name, value);
         }
