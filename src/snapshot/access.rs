@@ -1,9 +1,11 @@
 //! Gets at entries whose mode shuts their owner out, so that `chmod` hides nothing from a snapshot.
 
 use std::ffi::OsStr;
-use std::fs::File;
+use std::fs::{self, File, Permissions};
 use std::io;
 use std::os::fd::AsFd;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::path::Path;
 
 use rustix::fs::{FileType, Stat, fchmod};
 use rustix::process::geteuid;
@@ -24,6 +26,15 @@ pub fn unlock(dir: &Dir, name: &OsStr, stat: &Stat, needed: u32) -> bool {
         // A file's other names may lie anywhere on the disk.
         && (kind(stat) == FileType::Directory || stat.st_nlink == 1)
         && dir.set_permissions(name, found | needed).is_ok()
+}
+
+/// For good, since nothing else works either in a project that its owner cannot enter.
+pub fn unlock_root(trusted: &Path) -> io::Result<()> {
+    let found = trusted.metadata()?;
+    if found.is_dir() && found.mode() & 0o500 != 0o500 {
+        fs::set_permissions(trusted, Permissions::from_mode(found.mode() | 0o500))?;
+    }
+    Ok(())
 }
 
 /// Takes back what [`unlock`] gave.

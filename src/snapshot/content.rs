@@ -56,6 +56,9 @@ impl Content {
     }
 
     pub fn is_stored(self, objects: &Objects) -> io::Result<bool> {
+        if self.size <= CHUNK {
+            return Ok(objects.contains(self.hash));
+        }
         let chunks = if_intact(self.chunks(objects))?;
         Ok(chunks.is_some_and(|chunks| chunks.iter().all(|(_, hash)| objects.contains(*hash))))
     }

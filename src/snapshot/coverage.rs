@@ -6,6 +6,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use super::access::unlock_root;
 use super::model::LeftOutBecause;
 use super::path::{Area, EntryPath};
 use crate::base::dir::Dir;
@@ -86,6 +87,7 @@ impl Root {
             if self.at != EntryPath::workspace("") {
                 std::fs::create_dir_all(&self.folder)?;
             }
+            unlock_root(&self.folder)?;
             Dir::open(&self.folder)
         };
         open().map_err(|error| {

@@ -152,7 +152,7 @@ impl StatCache {
         let mut rows = std::mem::take(&mut *lock(&self.learned));
         let used = self.rows().iter().zip(&self.used).filter(|(_, used)| used.load(Relaxed));
         rows.extend(used.map(|(row, _)| *row));
-        rows.sort_by_key(stamp_in);
+        rows.sort_unstable_by_key(stamp_in);
         rows.dedup_by_key(|row| stamp_in(row));
         let mut bytes = rows.into_flattened();
         let checksum = blake3::keyed_hash(&FORMAT, &bytes);

@@ -92,6 +92,19 @@ fn git_history_is_never_rewound_or_deleted() {
 }
 
 #[test]
+fn a_repository_inside_a_package_comes_and_goes_only_as_a_whole() {
+    let [old, new] = ["work/node_modules/old/.git/HEAD", "work/node_modules/new/.git/HEAD"];
+    let mut project = Project::with(&[old]);
+    let id = project.take();
+    [old, new].iter().for_each(|path| project.write(path, "moved"));
+
+    let backup = project.roll_back(id).backup;
+    assert!(project.text(old) == "moved" && !project.has("work/node_modules/new"));
+    project.roll_back(backup);
+    assert_eq!(project.text(new), "moved");
+}
+
+#[test]
 fn a_private_folder_is_covered_in_place_of_what_it_hides() {
     let mut project = Project::with(&["work/node_modules/host", "private/box"]);
     let private = vec![("node_modules".into(), project.path("private"))];

@@ -11,9 +11,12 @@ use std::time::{Duration, Instant};
 use rustix::process::{Signal, getpid, kill_process};
 use safedev::snapshot::{Limits, Progress, Reason, Recovery, SnapshotId, Store, Target};
 
-use crate::fixture::{Project, assert_passes, open, this_test};
+use crate::fixture::{Project, assert_passes, listed, open, this_test};
 use crate::pruning::history;
-use crate::random::{READABLE_MODES, Random};
+use crate::random::Random;
+
+/// A kill can leave other modes with the read permission that a scan lent them.
+const READABLE_MODES: &[u32] = &[0o755, 0o700, 0o555, 0o1777];
 
 /// When a child kills itself: so long after so many entries were restored.
 struct Moment {
@@ -88,6 +91,34 @@ fn a_killed_restore_never_began_or_is_finished_by_the_next_call() {
         }
         project.assert_is(&present, &format!("in the end with seed {seed}"));
     }
+}
+
+#[test]
+fn an_edit_made_after_a_kill_survives_the_recovery() {
+    let target = Target::Snapshot(SnapshotId(1));
+    if is_victim(|store, progress| drop(store.restore(&target, progress).unwrap())) {
+        return;
+    }
+    let mut project = Project::new();
+    let write_all = |project: &Project, text| {
+        (0..300).for_each(|number| project.write(format!("work/{number}"), text));
+    };
+    write_all(&project, "old");
+    project.take();
+    let was_interrupted = (0..100).any(|_| {
+        write_all(&project, "new");
+        run_and_kill(&project, Moment { restored: 1, then: Duration::ZERO });
+        project.has("store/restoring.json")
+    });
+    assert!(was_interrupted);
+    project.write("work/99", "own");
+
+    let Some(Recovery::Finished(done)) = open(project.top.path()).take_recovery() else {
+        panic!("the restore was not finished");
+    };
+    assert_eq!(listed(&done.kept), ["99: edited since"]);
+    assert_eq!(done.summary.modified, 299);
+    assert_eq!(["work/98", "work/99"].map(|path| project.text(path)), ["old", "own"]);
 }
 
 #[test]

@@ -158,6 +158,10 @@ fn taking_permissions_away_hides_nothing() {
         project.assert_is(&clean, "after the rollback");
         project.roll_back(backup);
         project.assert_is(&locked, "after the undo");
+
+        chmod(&project.path("work"), 0);
+        project.roll_back(id);
+        project.assert_is(&clean, "after a rollback of a project that was shut");
     });
 }
 

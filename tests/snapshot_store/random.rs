@@ -21,7 +21,6 @@ const NAMES: &[&[u8]] = &[
     b"\xff\xfe",
 ];
 
-pub const READABLE_MODES: &[u32] = &[0o755, 0o700, 0o555, 0o1777];
 pub const ANY_MODES: &[u32] = &[0o755, 0o644, 0o555, 0o400, 0o311, 0];
 
 pub struct Random(blake3::OutputReader);
