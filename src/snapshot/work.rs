@@ -4,6 +4,10 @@ use std::io;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
+use rustix::process::{Resource, getrlimit};
+
+use super::coverage::DEEPEST;
+
 /// Shared with the thread that shows a spinner. The counters only grow.
 #[derive(Debug, Default)]
 pub struct Progress {
@@ -30,6 +34,9 @@ impl Progress {
 pub(super) fn in_parallel<T: Send>(work: impl FnOnce() -> io::Result<T> + Send) -> io::Result<T> {
     // More threads than this only queue up in the file system.
     let threads = std::thread::available_parallelism().map_or(2, |cores| cores.get().min(8));
+    // Each may hold a descriptor for every level of the deepest tree, and a Mac allows only 256.
+    let descriptors = getrlimit(Resource::Nofile).current.map_or(usize::MAX, |most| most as usize);
+    let threads = threads.min(descriptors / (DEEPEST + DEEPEST / 4)).max(1);
     // A waiting thread takes on other folders, so its stack can hold several descents at once.
     let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).stack_size(64 << 20);
     pool.build().map_err(io::Error::other)?.install(work)

@@ -7,7 +7,7 @@ use std::process::Command;
 use safedev::base::dir::Dir;
 use safedev::snapshot::{EntryPath, KeptBecause, LeftOutBecause};
 
-use crate::fixture::{Project, chmod, listed, unprivileged};
+use crate::fixture::{Project, assert_passes, chmod, listed, this_test, unprivileged};
 
 #[test]
 fn a_forged_time_hides_no_edit() {
@@ -128,6 +128,22 @@ fn what_is_nested_too_deeply_is_named_and_stays() {
     assert_eq!(reasons, [KeptBecause::LeftOut(LeftOutBecause::TooDeep)]);
     assert_eq!(project.text("work/file"), "work/file");
     assert_eq!(work.read(&deep, 9).unwrap(), b"deep");
+}
+
+#[test]
+fn many_deep_trees_need_few_descriptors() {
+    if std::env::var_os("FEW_DESCRIPTORS").is_none() {
+        let mut again = Command::new("sh");
+        again.args(["-c", r#"ulimit -n 128 && exec "$0" "$@""#]);
+        again.arg(std::env::current_exe().unwrap()).args(this_test());
+        return assert_passes(again.env("FEW_DESCRIPTORS", "1"));
+    }
+    let mut project = Project::new();
+    let id = project.take();
+    for tree in 0..16 {
+        project.write(format!("work/{tree}/{}file", "d/".repeat(95)), "deep");
+    }
+    assert_eq!(project.roll_back(id).summary.removed, 16);
 }
 
 #[test]
