@@ -1,6 +1,8 @@
 //! What a box is made of. A backend builds, stops and measures a box, and knows no policy.
 
 mod choice;
+mod container;
+mod etc;
 #[cfg(target_os = "linux")]
 pub mod native;
 mod plan;
@@ -45,6 +47,12 @@ pub trait Backend: Send + Sync {
     /// Whether the host's toolchains and agents can run in its boxes.
     fn runs_host_tools(&self) -> bool;
 
+    /// Makes afresh what its boxes start from, trusting these certificates for what it downloads.
+    /// Gives its name, or `None` where boxes start from nothing.
+    fn build(&self, _certificates: &str, _progress: &dyn Fn(&str)) -> Result<Option<String>> {
+        Ok(None)
+    }
+
     /// The box must end when the link closes, so that it cannot outlive its keeper.
     fn start(&self, plan: &Plan, progress: &dyn Fn(&str)) -> Result<Started>;
 
@@ -74,6 +82,7 @@ pub fn of(kind: BackendKind) -> Result<Box<dyn Backend>> {
     match kind {
         #[cfg(target_os = "linux")]
         BackendKind::Native => Ok(Box::new(native::Native)),
+        BackendKind::Docker | BackendKind::Podman => Ok(Box::new(container::Container(kind))),
         _ => bail!("this build of SafeDev has no {kind} backend"),
     }
 }

@@ -97,6 +97,12 @@ pub enum Command {
         #[arg(long, short)]
         yes: bool,
     },
+    /// Make the image that boxes start from afresh
+    Build {
+        /// [default: the project's]
+        #[arg(long, value_name = "NAME")]
+        backend: Option<BackendKind>,
+    },
 }
 
 #[derive(clap::Args)]

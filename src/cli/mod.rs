@@ -1,6 +1,7 @@
 //! The command line: the same calls as the dashboard's, in plain text.
 
 mod args;
+mod build;
 mod history;
 mod lifecycle;
 mod list;
@@ -33,6 +34,7 @@ pub fn main() -> Result<i32> {
         Command::Ps { json } => return overview(home, json),
         Command::List { json } => list::print(&home, json),
         Command::Up(up) => lifecycle::up(&place, &up),
+        Command::Build { backend } => build::run(&place, backend),
         Command::Stop { all } => lifecycle::stop(&place, all),
         Command::Destroy { yes } => lifecycle::destroy(&place, yes),
         Command::Snapshot { command: None, json } => history::snapshot(&place, json),

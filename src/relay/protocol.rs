@@ -15,6 +15,8 @@ pub const STREAM_ROLE: &str = "__relay";
 pub const GUEST_PROVIDED: &str = "/run/safedev/provided";
 pub const GUEST_SHIMS: &str = "/run/safedev/provided/shims";
 pub const GUEST_HOME: &str = "/home/dev";
+/// The user and group id of `dev`, where it is not simply the host user's.
+pub const DEV_ID: u32 = 1000;
 /// The HTTP proxy's port on the box's loopback.
 pub const PROXY_PORT: u16 = 31280;
 

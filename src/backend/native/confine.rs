@@ -1,6 +1,5 @@
-//! Giving up, for good, the powers that building the box needed.
+//! Confining the box with Landlock.
 
-use std::io;
 use std::path::Path;
 
 use color_eyre::eyre::Result;
@@ -8,30 +7,12 @@ use landlock::{
     ABI, Access as _, AccessFs, Ruleset, RulesetAttr, RulesetCreatedAttr, RulesetStatus, Scope,
     path_beneath_rules,
 };
-use rustix::io::Errno;
-use rustix::thread::{self, CapabilitySet, CapabilitySets};
 
 use super::root::SCRATCH;
 use crate::backend::{Access, Plan};
 
 /// The newest version that these rules were written for. Older kernels enforce what they can.
 const LANDLOCK: ABI = ABI::V9;
-
-pub fn drop_privileges() -> io::Result<()> {
-    for number in 0..64 {
-        let capability = CapabilitySet::from_bits_retain(1 << number);
-        match thread::remove_capability_from_bounding_set(capability) {
-            Err(Errno::INVAL) => break,
-            other => other?,
-        }
-    }
-    let none = CapabilitySet::empty();
-    thread::set_capabilities(
-        None,
-        CapabilitySets { effective: none, permitted: none, inheritable: none },
-    )?;
-    Ok(thread::set_no_new_privs(true)?)
-}
 
 /// A second wall behind the mounts. False where the kernel has no Landlock.
 pub fn landlock(plan: &Plan) -> Result<bool> {

@@ -5,8 +5,8 @@ use std::path::Path;
 use color_eyre::eyre::Result;
 
 use super::mount::{NewRoot, READ_ONLY};
-use super::namespaces::DEV_ID;
-use crate::relay::protocol::{GUEST_HOME, GUEST_PROVIDED};
+use crate::backend::etc as common;
+use crate::relay::protocol::DEV_ID;
 
 const LENT: &[&str] = &[
     "alternatives",
@@ -33,13 +33,6 @@ const LENT: &[&str] = &[
     "vim",
 ];
 
-/// Where distributions' TLS libraries look for trusted certificates.
-const CERTIFICATE_FILES: &[&str] = &[
-    "/etc/ssl/certs/ca-certificates.crt",
-    "/etc/ssl/cert.pem",
-    "/etc/pki/tls/certs/ca-bundle.crt",
-];
-
 pub fn build(root: &NewRoot, hostname: &str) -> Result<()> {
     let etc = Path::new("/etc");
     // A JVM does not start without its security settings, which Debian keeps here.
@@ -52,17 +45,12 @@ pub fn build(root: &NewRoot, hostname: &str) -> Result<()> {
         }
     }
 
-    let nobody = "nobody:x:65534:65534::/nonexistent:/bin/false";
-    let dev = format!("dev:x:{DEV_ID}:{DEV_ID}::{GUEST_HOME}:/bin/bash");
-    root.write("/etc/passwd", &format!("root:x:0:0::/root:/bin/false\n{dev}\n{nobody}\n"))?;
-    root.write("/etc/group", &format!("root:x:0:\ndev:x:{DEV_ID}:\nnogroup:x:65534:\n"))?;
-    root.write("/etc/hostname", &format!("{hostname}\n"))?;
-    root.write("/etc/hosts", &format!("127.0.0.1 localhost {hostname}\n::1 localhost\n"))?;
-    root.write("/etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files\n")?;
+    for (name, text) in common::files(DEV_ID, DEV_ID, hostname) {
+        root.write(&format!("/etc/{name}"), &text)?;
+    }
     root.link("/etc/mtab", "/proc/self/mounts")?;
-    root.link("/etc/profile", &format!("{GUEST_PROVIDED}/profile"))?;
-    for file in CERTIFICATE_FILES {
-        root.link(file, &format!("{GUEST_PROVIDED}/certificates.pem"))?;
+    for (link, target) in common::links() {
+        root.link(link, &target)?;
     }
     Ok(())
 }

@@ -11,7 +11,7 @@ use rustix::process::{self, Pid, PidfdFlags, Signal, WaitOptions};
 
 use super::{Blueprint, Built, confine, namespaces, root};
 use crate::base::process::shed_inheritance;
-use crate::relay::guest::{self, seccomp};
+use crate::relay::guest::{self, privileges, seccomp};
 use crate::relay::wire::{self, BOX_FRAME_LIMIT, Inbox};
 
 /// The link arrives as standard input.
@@ -40,7 +40,7 @@ fn build(blueprint: &Blueprint, link: &UnixStream) -> Result<Vec<String>> {
     process::set_parent_process_death_signal(Some(Signal::KILL))?;
     namespaces::furnish(&blueprint.plan.hostname)?;
     root::build_and_enter(blueprint, host_user_is_root)?;
-    confine::drop_privileges().wrap_err("cannot drop the box's privileges")?;
+    privileges::drop_all().wrap_err("cannot drop the box's privileges")?;
     let landlock = confine::landlock(&blueprint.plan).wrap_err("cannot apply Landlock")?;
     seccomp::install().wrap_err("cannot install the seccomp filter")?;
 

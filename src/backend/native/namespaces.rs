@@ -7,11 +7,9 @@ use std::os::fd::AsRawFd;
 
 use color_eyre::eyre::{Result, WrapErr, eyre};
 use rustix::mount::{MountPropagationFlags, mount_change};
-use rustix::process::{getegid, geteuid};
-use rustix::thread::{UnshareFlags, set_thread_groups, unshare_unsafe};
+use rustix::thread::UnshareFlags;
 
-/// The user and group id of `dev`.
-pub const DEV_ID: u32 = 1000;
+use crate::relay::guest::privileges;
 
 /// Tells by trying whether a box can be made, since no setting reliably says so.
 pub fn probe_main() -> Result<()> {
@@ -27,23 +25,14 @@ pub fn enter() -> Result<()> {
     })
 }
 
-#[allow(unsafe_code)]
 fn try_enter() -> io::Result<()> {
-    let (uid, gid) = (geteuid().as_raw(), getegid().as_raw());
-    // Only root may shed its groups; anyone else's grant nothing that the box can see.
-    let _ = set_thread_groups(&[]);
-    let kinds = UnshareFlags::NEWUSER
-        | UnshareFlags::NEWNS
+    let kinds = UnshareFlags::NEWNS
         | UnshareFlags::NEWPID
         | UnshareFlags::NEWNET
         | UnshareFlags::NEWIPC
         | UnshareFlags::NEWUTS
         | UnshareFlags::NEWCGROUP;
-    // SAFETY: the call is unsafe only for unsharing the descriptor table, which is not asked for.
-    unsafe { unshare_unsafe(kinds) }?;
-    fs::write("/proc/self/setgroups", "deny")?;
-    fs::write("/proc/self/uid_map", format!("{DEV_ID} {uid} 1"))?;
-    fs::write("/proc/self/gid_map", format!("{DEV_ID} {gid} 1"))?;
+    privileges::enter_as_dev(kinds)?;
     // AppArmor may grant the namespace and still refuse every use of it, which shows here.
     Ok(mount_change("/", MountPropagationFlags::PRIVATE | MountPropagationFlags::REC)?)
 }

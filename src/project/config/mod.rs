@@ -22,6 +22,7 @@ pub struct Config {
     pub backend: Option<BackendKind>,
     pub network: NetworkConfig,
     pub dashboard: DashboardConfig,
+    pub container: ContainerConfig,
     #[serde(rename = "box")]
     pub resources: Resources,
     version: Option<Spanned<u32>>,
@@ -34,6 +35,13 @@ pub struct Config {
 pub struct NetworkConfig {
     pub allow: Vec<Spanned<String>>,
     pub deny: Vec<Spanned<String>>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ContainerConfig {
+    /// The base that Docker's and Podman's boxes are built on.
+    pub image: Option<String>,
 }
 
 #[derive(Clone, Debug, Default)]

@@ -3,6 +3,7 @@
 mod jobs;
 mod listen;
 mod observe;
+pub mod privileges;
 mod processes;
 pub mod seccomp;
 pub mod shim;

@@ -6,8 +6,10 @@ use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 use std::thread;
 
+use rustix::thread::UnshareFlags;
 use rustix::{process, stdio};
 
+use super::{privileges, seccomp};
 use crate::relay::mux;
 use crate::relay::wire::{BOX_FRAME_LIMIT, Inbox};
 
@@ -20,8 +22,14 @@ pub fn main() -> io::Result<()> {
     stdio::dup2_stdout(&null)?;
     // In a VM the relay is not the first process, and orphans would otherwise leave its family.
     process::set_child_subreaper(Some(process::getpid()))?;
+    // A container starts as root where only its root can write the user's files.
+    if process::geteuid().is_root() {
+        privileges::enter_as_dev(UnshareFlags::empty())
+            .and_then(|()| privileges::drop_all())
+            .map_err(|error| io::Error::other(format!("cannot give up being root: {error}")))?;
+    }
     // An engine's own filter lets more through, and a VM has none.
-    super::seccomp::install().map_err(io::Error::other)?;
+    seccomp::install().map_err(io::Error::other)?;
 
     let (link, relays_end) = UnixStream::pair()?;
     // Held until the failure is told, since the link's end is this process's end.

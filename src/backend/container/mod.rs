@@ -1,0 +1,96 @@
+//! A box that is a container of Docker's or Podman's.
+//!
+//! The relay is the container's first process, and its link runs over the standard input and output
+//! of `run --interactive`. That needs no socket, so it also reaches an engine inside a VM, and the
+//! container ends when the keeper's end of the stream closes.
+
+mod engine;
+mod gauge;
+mod image;
+mod mounts;
+mod options;
+mod running;
+
+use std::path::Path;
+use std::time::Duration;
+
+use color_eyre::eyre::Result;
+
+use self::engine::{Client, Engine};
+use self::image::Image;
+use self::options::Options;
+use self::running::RunningContainer;
+use super::{Backend, Boundary, Plan, Started};
+use crate::base::dir::if_exists;
+use crate::project::BackendKind;
+use crate::relay::protocol::GUEST_PROVIDED;
+
+/// Waited only where a program's output stays open after its end, held by something it left behind.
+const OUTPUT_DELAY: Duration = Duration::from_secs(2);
+
+pub struct Container(pub BackendKind);
+
+impl Backend for Container {
+    fn boundary(&self) -> Boundary {
+        Boundary::SharedKernel
+    }
+
+    fn check(&self) -> Result<()> {
+        Client::find(self.0)?.check()
+    }
+
+    fn runs_host_tools(&self) -> bool {
+        false
+    }
+
+    fn build(&self, certificates: &str, progress: &dyn Fn(&str)) -> Result<Option<String>> {
+        let engine = Engine::connect(self.0)?;
+        let builder = image::Builder::new(&engine, certificates, progress)?;
+        let image = builder.afresh()?;
+        Ok(Some(builder.mend(&image)?.unwrap_or(image).name))
+    }
+
+    fn start(&self, plan: &Plan, progress: &dyn Fn(&str)) -> Result<Started> {
+        let engine = Engine::connect(self.0)?;
+        let name = container_name(&plan.name, &plan.dir);
+        // Before the mounts are looked at, so that nothing is left that could still change them.
+        engine.client.remove(&name)?;
+        let options = Options::prepare(&engine, plan, &name)?;
+
+        let certificates = provided_certificates(plan)?;
+        let builder = image::Builder::new(&engine, &certificates, progress)?;
+        let launch = |image: &Image| RunningContainer::start(&engine, &name, &options, image);
+        let image = builder.ensure()?;
+        let (link, running) = match launch(&image) {
+            Ok(launched) => launched,
+            Err(error) => launch(&builder.mend(&image)?.ok_or(error)?)?,
+        };
+        let protections = ["container", "no capabilities", "read-only root", "seccomp"];
+        Ok(Started {
+            link,
+            output_delay: OUTPUT_DELAY,
+            protections: protections.map(str::to_owned).into(),
+            allocation: options.allocation,
+            running: Box::new(running),
+        })
+    }
+
+    fn destroy(&self, name: &str, dir: &Path) -> Result<()> {
+        // An engine that is gone or stopped runs no box, and must not keep a project from going.
+        match Client::find(self.0) {
+            Ok(client) if client.check().is_ok() => client.remove(&container_name(name, dir)),
+            _ => Ok(()),
+        }
+    }
+}
+
+/// An engine is shared by all users and SafeDev homes, which may each have a box of this name.
+fn container_name(name: &str, dir: &Path) -> String {
+    format!("{name}-{}", &blake3::hash(dir.as_os_str().as_encoded_bytes()).to_hex()[..8])
+}
+
+fn provided_certificates(plan: &Plan) -> Result<String> {
+    let provided = plan.mounts.iter().find(|mount| mount.guest == Path::new(GUEST_PROVIDED));
+    let read = provided.map(|mount| std::fs::read_to_string(mount.host.join("certificates.pem")));
+    Ok(read.map(if_exists).transpose()?.flatten().unwrap_or_default())
+}

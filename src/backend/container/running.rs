@@ -1,0 +1,112 @@
+//! A container from its start to its end.
+
+use std::io::{self, Read};
+use std::net::Shutdown;
+use std::os::unix::net::UnixStream;
+use std::process::{Child, Stdio};
+use std::sync::mpsc::{self, Receiver};
+use std::thread;
+use std::time::Duration;
+
+use color_eyre::eyre::{Result, WrapErr, bail};
+
+use super::engine::{Client, Engine};
+use super::gauge::Gauge;
+use super::image::Image;
+use super::options::Options;
+use crate::backend::{Running, Usage};
+use crate::base::text::printable_lines;
+use crate::relay::mux;
+
+const TIME_TO_START: Duration = Duration::from_secs(120);
+const TIME_TO_END: Duration = Duration::from_secs(5);
+const LONGEST_COMPLAINT: u64 = 4096;
+
+pub struct RunningContainer {
+    client: Client,
+    name: String,
+    /// The engine's `run`, until the container is known to be gone.
+    attached: Option<Child>,
+    /// What that wrote to stderr, sent when it ends.
+    last_words: Receiver<String>,
+    link: Option<UnixStream>,
+    gauge: Option<Gauge>,
+}
+
+impl RunningContainer {
+    pub fn start(
+        engine: &Engine,
+        name: &str,
+        options: &Options,
+        image: &Image,
+    ) -> Result<(UnixStream, Self)> {
+        let client = engine.client.clone();
+        let kind = client.kind;
+        let ((from_guest, stdout), (stdin, to_guest)) = (io::pipe()?, io::pipe()?);
+        let (mut complaints, stderr) = io::pipe()?;
+        let (tell, last_words) = mpsc::channel();
+        thread::Builder::new().spawn(move || {
+            let mut words = Vec::new();
+            let _ = (&mut complaints).take(LONGEST_COMPLAINT).read_to_end(&mut words);
+            let _ = io::copy(&mut complaints, &mut io::sink());
+            tell.send(printable_lines(String::from_utf8_lossy(&words).trim()))
+        })?;
+        let attached = (client.command().args(["run", "--interactive", "--sig-proxy=false"]))
+            .args(&options.words)
+            .args(image.relay_arguments()?)
+            // The relay ignores it. It tells the gauge which process is this container's.
+            .arg(name)
+            .stdin(Stdio::from(stdin))
+            .stdout(stdout)
+            .stderr(stderr)
+            .spawn()
+            .wrap_err_with(|| format!("cannot run {kind}"))?;
+        let (name, attached) = (name.to_owned(), Some(attached));
+        let mut running = Self { client, name, attached, last_words, link: None, gauge: None };
+
+        let on_fault = |fault| tracing::warn!("the link to the container broke: {fault}");
+        match mux::host(from_guest, to_guest, TIME_TO_START, on_fault) {
+            Ok(link) => {
+                running.link = Some(link.try_clone()?);
+                Ok((link, running))
+            }
+            Err(error) => {
+                let said = running.last_words.recv_timeout(TIME_TO_END).unwrap_or_default();
+                let cause = if said.is_empty() { error.to_string() } else { said };
+                bail!("{kind} could not start the box: {cause}")
+            }
+        }
+    }
+}
+
+impl Running for RunningContainer {
+    fn measure(&mut self) -> Usage {
+        if self.attached.is_none() {
+            return Usage::default();
+        }
+        self.gauge.get_or_insert_with(|| Gauge::new(&self.client, &self.name)).read()
+    }
+
+    fn stop(&mut self) -> Result<()> {
+        self.gauge = None;
+        let Some(mut attached) = self.attached.take() else { return Ok(()) };
+        self.link.take().map(|link| link.shutdown(Shutdown::Both));
+        match self.last_words.recv_timeout(TIME_TO_END) {
+            Ok(words) if !words.is_empty() => tracing::warn!("{}: {words}", self.client.kind),
+            Err(mpsc::RecvTimeoutError::Timeout) => attached.kill()?,
+            _ => {}
+        }
+        // Success is the relay's own, so the container has ended. Anything else may be the client's.
+        if attached.wait()?.success() {
+            return Ok(());
+        }
+        // A stopped engine has ended its containers, and cannot be asked.
+        self.client.check().map_or(Ok(()), |()| self.client.remove(&self.name))
+    }
+}
+
+impl Drop for RunningContainer {
+    fn drop(&mut self) {
+        let _ = self.stop();
+    }
+}
