@@ -34,7 +34,7 @@ impl Meter {
     pub fn measure(&mut self, root: u32) -> Usage {
         self.system = self.system.take().or_else(|| System::new().ok());
         let Some(system) = &mut self.system else { return Usage::default() };
-        let alive = family(root);
+        let alive: Vec<Pid> = family(root).into_iter().map(Pid::from_u32).collect();
         // The ones that have ended are named too, or sysinfo would keep them for ever.
         let mut pids: Vec<Pid> = alive.iter().chain(self.cpu_ms.keys()).copied().collect();
         pids.sort_unstable();
@@ -57,7 +57,7 @@ impl Meter {
 }
 
 /// Walks down from the root, so that an idle box costs little however busy the host is.
-fn family(root: u32) -> Vec<Pid> {
+pub(super) fn family(root: u32) -> Vec<u32> {
     let mut found = vec![root];
     let mut next = 0;
     while let Some(parent) = found.get(next) {
@@ -69,5 +69,5 @@ fn family(root: u32) -> Vec<Pid> {
         }
         next += 1;
     }
-    found.into_iter().map(Pid::from_u32).collect()
+    found
 }

@@ -9,6 +9,7 @@ use color_eyre::eyre::{OptionExt, Result, WrapErr};
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::process::{self, Pid, PidfdFlags, Signal, WaitOptions};
 
+use super::limits::{Held, Limits};
 use super::{Blueprint, Built, confine, namespaces, root};
 use crate::base::process::shed_inheritance;
 use crate::relay::guest::{self, privileges, seccomp};
@@ -31,13 +32,15 @@ pub fn main() -> Result<()> {
 }
 
 /// Returns only in the box's first process, or with an error.
-fn build(blueprint: &Blueprint, link: &UnixStream) -> Result<Vec<String>> {
+fn build(blueprint: &Blueprint, link: &UnixStream) -> Result<(Vec<String>, Held)> {
     let host_user_is_root = process::geteuid().is_root();
+    let limits = Limits::prepare(&blueprint.plan);
     namespaces::enter()?;
     if let Some(first_process) = fork().wrap_err("cannot start the box's first process")? {
-        monitor(first_process, link);
+        monitor(first_process, link, limits);
     }
     process::set_parent_process_death_signal(Some(Signal::KILL))?;
+    let held = limits.enter()?;
     namespaces::furnish(&blueprint.plan.hostname)?;
     root::build_and_enter(blueprint, host_user_is_root)?;
     privileges::drop_all().wrap_err("cannot drop the box's privileges")?;
@@ -45,7 +48,7 @@ fn build(blueprint: &Blueprint, link: &UnixStream) -> Result<Vec<String>> {
     seccomp::install().wrap_err("cannot install the seccomp filter")?;
 
     let always = ["namespaces", "no capabilities", "seccomp"].into_iter();
-    Ok(always.chain(landlock.then_some("Landlock")).map(str::to_owned).collect())
+    Ok((always.chain(landlock.then_some("Landlock")).map(str::to_owned).collect(), held))
 }
 
 #[allow(unsafe_code)]
@@ -58,7 +61,7 @@ fn fork() -> io::Result<Option<Pid>> {
 }
 
 /// Ends the box when the keeper goes, from outside, where nothing in the box can prevent it.
-fn monitor(first_process: Pid, link: &UnixStream) -> ! {
+fn monitor(first_process: Pid, link: &UnixStream, limits: Limits) -> ! {
     if let Ok(ended) = process::pidfd_open(first_process, PidfdFlags::empty()) {
         let mut either = [PollFd::new(&ended, PollFlags::IN), PollFd::new(link, PollFlags::RDHUP)];
         let _ = rustix::io::retry_on_intr(|| poll(&mut either, None));
@@ -66,5 +69,6 @@ fn monitor(first_process: Pid, link: &UnixStream) -> ! {
     // The kernel kills the rest of a pid namespace before its first process can be collected.
     let _ = process::kill_process(first_process, Signal::KILL);
     let _ = process::waitpid(Some(first_process), WaitOptions::empty());
+    drop(limits);
     std::process::exit(0)
 }

@@ -7,6 +7,7 @@
 mod confine;
 mod etc;
 mod init;
+mod limits;
 mod mount;
 mod namespaces;
 mod root;
@@ -24,7 +25,8 @@ use serde::{Deserialize, Serialize};
 pub use init::main as box_main;
 pub use namespaces::probe_main;
 
-use super::{Allocation, Backend, Boundary, Meter, Plan, Running, Started, Usage};
+use self::limits::{Held, Watchdog};
+use super::{Backend, Boundary, Meter, Plan, Running, Started, Usage};
 use crate::base::process::own_program;
 use crate::relay::wire::{self, BOX_FRAME_LIMIT, Inbox};
 
@@ -40,8 +42,8 @@ struct Blueprint {
     program: PathBuf,
 }
 
-/// The first message back: the protections in force, or why there is no box.
-type Built = Result<Vec<String>, String>;
+/// The first message back: the protections and limits in force, or why there is no box.
+type Built = Result<(Vec<String>, Held), String>;
 
 impl Backend for Native {
     fn boundary(&self) -> Boundary {
@@ -72,17 +74,23 @@ impl Backend for Native {
             .stderr(Stdio::null())
             .spawn()
             .wrap_err("cannot start the box's first process")?;
-        let running = NativeBox { monitor, link: link.try_clone()?, meter: Meter::default() };
+        let mut running =
+            NativeBox { monitor, link: link.try_clone()?, meter: Meter::default(), watchdog: None };
 
         wire::send(&link, &Blueprint { plan: plan.clone(), program }, &[])?;
         let (built, _) = Inbox::new(BOX_FRAME_LIMIT)
             .receive::<Built>(&link)?
             .ok_or_eyre("the box's first process ended while it was being set up")?;
+        let (mut protections, held) = built.map_err(|reason| eyre!(reason))?;
+        protections.extend(held.protections());
+        if let Some(limit) = held.watched_bytes {
+            running.watchdog = Some(Watchdog::start(running.monitor.id(), limit)?);
+        }
         Ok(Started {
             link,
             output_delay: Duration::ZERO,
-            protections: built.map_err(|reason| eyre!(reason))?,
-            allocation: Allocation::default(),
+            protections,
+            allocation: held.allocation,
             running: Box::new(running),
         })
     }
@@ -97,6 +105,7 @@ struct NativeBox {
     monitor: Child,
     link: UnixStream,
     meter: Meter,
+    watchdog: Option<Watchdog>,
 }
 
 impl Running for NativeBox {
@@ -105,6 +114,7 @@ impl Running for NativeBox {
     }
 
     fn stop(&mut self) -> Result<()> {
+        self.watchdog = None;
         let _ = self.link.shutdown(Shutdown::Both);
         self.monitor.wait().map(drop).wrap_err("cannot wait for the box to end")
     }

@@ -9,7 +9,7 @@ use rustix::mount::{MountAttrFlags, MoveMountFlags, UnmountFlags, move_mount, un
 use rustix::process::{chdir, pivot_root};
 
 use super::mount::{self, DEVICE, NewRoot, READ_ONLY, WRITABLE};
-use super::{Blueprint, etc};
+use super::{Blueprint, etc, limits};
 use crate::backend::{Access, lend};
 use crate::base::dir::Dir;
 use crate::relay::protocol::GUEST_PROGRAM;
@@ -42,8 +42,9 @@ pub fn build_and_enter(blueprint: &Blueprint, host_user_is_root: bool) -> Result
     }
     etc::build(&root, &plan.hostname)?;
     devices(&root)?;
+    let size = limits::scratch_bytes(&plan.resources).to_string();
     for folder in SCRATCH {
-        root.mount("tmpfs", folder, &[("mode", "1777")], WRITABLE)?;
+        root.mount("tmpfs", folder, &[("mode", "1777"), ("size", &size)], WRITABLE)?;
     }
     processes(&root, &plan.dir.join("proc"), host_user_is_root)?;
     root.bind(&blueprint.program, GUEST_PROGRAM.as_ref(), READ_ONLY)?;
