@@ -67,7 +67,7 @@ pub fn user_home() -> Option<PathBuf> {
     BaseDirs::new()?.home_dir().canonicalize().ok()
 }
 
-pub(super) fn make_private(folder: &Path) -> Result<()> {
+pub fn make_private(folder: &Path) -> Result<()> {
     let make = || -> Result<()> {
         DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
         let metadata = folder.metadata()?;

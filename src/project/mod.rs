@@ -8,7 +8,7 @@ mod policy;
 mod state;
 
 pub use config::Config;
-pub use home::{Home, user_home};
+pub use home::{Home, make_private, user_home};
 pub use identity::{Candidate, Found};
 pub use policy::{BackendKind, Mode, Network};
 pub use state::{Choices, LoginChoice, Project, State};

@@ -1,6 +1,7 @@
 //! config.toml. A mistake in it is an error that names the line, never a silent default.
 
 mod dashboard;
+mod lima;
 mod resources;
 
 use color_eyre::eyre::{Result, WrapErr, eyre};
@@ -8,6 +9,7 @@ use serde::Deserialize;
 use toml::Spanned;
 
 pub use dashboard::DashboardConfig;
+pub use lima::LimaConfig;
 pub use resources::Resources;
 
 use super::{BackendKind, Home, Mode};
@@ -25,6 +27,7 @@ pub struct Config {
     pub container: ContainerConfig,
     #[serde(rename = "box")]
     pub resources: Resources,
+    pub lima: LimaConfig,
     version: Option<Spanned<u32>>,
     #[serde(skip)]
     source: Source,
