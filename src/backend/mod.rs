@@ -3,6 +3,7 @@
 mod choice;
 mod container;
 mod etc;
+mod lima;
 #[cfg(target_os = "linux")]
 pub mod native;
 mod plan;
@@ -12,7 +13,7 @@ use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::time::Duration;
 
-use color_eyre::eyre::{Result, bail};
+use color_eyre::eyre::Result;
 use serde::{Deserialize, Serialize};
 
 pub use choice::complete;
@@ -83,7 +84,9 @@ pub fn of(kind: BackendKind) -> Result<Box<dyn Backend>> {
         #[cfg(target_os = "linux")]
         BackendKind::Native => Ok(Box::new(native::Native)),
         BackendKind::Docker | BackendKind::Podman => Ok(Box::new(container::Container(kind))),
-        _ => bail!("this build of SafeDev has no {kind} backend"),
+        BackendKind::Lima => Ok(Box::new(lima::Lima)),
+        #[cfg(not(target_os = "linux"))]
+        BackendKind::Native => color_eyre::eyre::bail!("the native backend needs Linux"),
     }
 }
 

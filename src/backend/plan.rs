@@ -1,10 +1,13 @@
 //! The description of a box that a backend builds: data first, system calls second.
 
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use serde::{Deserialize, Serialize};
 
+use crate::base::dir::if_exists;
 use crate::project::config::Resources;
+use crate::relay::protocol::GUEST_PROVIDED;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Access {
@@ -41,6 +44,15 @@ pub struct Plan {
     /// Host paths that stay out of the box even where they lie inside a system folder.
     pub withheld: Vec<PathBuf>,
     pub resources: Resources,
+}
+
+impl Plan {
+    /// The host's trusted certificates, as the keeper has gathered them for the box.
+    pub fn certificates(&self) -> io::Result<String> {
+        let provided = self.mounts.iter().find(|mount| mount.guest == Path::new(GUEST_PROVIDED));
+        let read = provided.map(|mount| fs::read_to_string(mount.host.join("certificates.pem")));
+        Ok(read.map(if_exists).transpose()?.flatten().unwrap_or_default())
+    }
 }
 
 /// Read-only mounts that show `path` where the host has it, but for what is withheld below it.
