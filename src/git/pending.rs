@@ -59,12 +59,12 @@ fn sync_file(pass: &mut Pass, name: &str, content: Content, agreed: &mut Agreed)
     let boxed = side::read(home(&pass.private, name), name, SMALL)?;
     let hash = |text: Option<&[u8]>| text.map(|text| blake3::hash(text).to_string());
     let (host, boxed) = (host.as_deref(), boxed.as_deref());
-    let from_box = hash(host).as_ref() == agreed.get(name)
-        && match content {
-            Content::Commits | Content::Message => true,
-            Content::Growing => boxed.is_some_and(|new| new.starts_with(host.unwrap_or_default())),
-            Content::Lent => false,
-        };
+    let host_unchanged = hash(host).as_ref() == agreed.get(name);
+    if host_unchanged && content == Content::Lent {
+        return Ok(true);
+    }
+    let has_grown = || boxed.is_some_and(|new| new.starts_with(host.unwrap_or_default()));
+    let from_box = host_unchanged && (content != Content::Growing || has_grown());
     let winner = if from_box { boxed } else { host };
     if host != boxed {
         let lines = winner.filter(|_| content == Content::Commits).unwrap_or_default();

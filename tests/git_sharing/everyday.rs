@@ -46,6 +46,14 @@ fn everyday_commands_agree_from_either_side() {
 }
 
 #[test]
+fn empty_folders_left_among_the_refs_are_in_no_ones_way() {
+    let mut world = World::after("git init -q; save a; git branch old; git pack-refs --all");
+    world.host("mkdir -p .git/refs/heads/old .git/refs/heads/new/a/b");
+    world.run("git branch -D old; git branch new");
+    assert_eq!(world.host("git branch --format='%(refname:short)'"), "main\nnew");
+}
+
+#[test]
 fn a_merge_begun_on_one_side_ends_on_the_other() {
     let mut world = World::after(
         "git init -q; save a; git switch -qc side; save a 2; git switch -q main; save a 3",

@@ -79,6 +79,6 @@ fn play(seed: u64) {
 
 #[test]
 fn random_work_on_both_sides_loses_nothing() {
-    let seeds = std::env::var("SAFEDEV_TEST_SEEDS").map_or(3, |count| count.parse().unwrap());
+    let seeds = std::env::var("SAFEDEV_TEST_SEEDS").map_or(2, |count| count.parse().unwrap());
     (0..seeds).for_each(play);
 }

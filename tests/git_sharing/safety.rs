@@ -20,6 +20,23 @@ fn commits_on_both_sides_at_once_are_both_kept() {
 }
 
 #[test]
+fn no_side_is_left_on_a_branch_that_the_other_took_away() {
+    for (on_host, in_box) in [
+        ("git branch -D side", "git switch side"),
+        ("git switch side", "git branch -D side"),
+        ("git branch new/below", "git switch -c new; save d"),
+    ] {
+        let mut world = World::after(RICH);
+        world.host(on_host);
+        world.boxed(in_box);
+        world.sync();
+        world.host("git rev-parse --verify HEAD");
+        world.assert_told(NoticeKind::Conflict, "both sides changed");
+        world.assert_agree();
+    }
+}
+
+#[test]
 fn a_box_cannot_destroy_the_hosts_history() {
     for attack in [
         "rm -rf .git || true",

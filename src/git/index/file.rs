@@ -23,7 +23,7 @@ pub const FOLDER: u32 = 0o040_000;
 pub const LINK: u32 = 0o120_000;
 pub const GITLINK: u32 = 0o160_000;
 
-#[derive(Clone)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Entry {
     /// ctime, mtime (two words each), device, inode, mode, owner, group and size.
     stat: [u32; 10],
@@ -208,5 +208,41 @@ impl Index {
         hasher.update(&bytes);
         bytes.extend(hasher.try_finalize()?.as_slice());
         Ok(bytes)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use gix_hash::Kind::Sha1;
+    use proptest::collection::vec;
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            rng_seed: proptest::test_runner::RngSeed::Fixed(7),
+            ..Default::default()
+        })]
+
+        #[test]
+        fn whatever_is_read_from_a_damaged_index_is_written_as_it_was_read(
+            paths in vec("[a-z/]{1,20}", 1..5),
+            damage in vec(any::<(prop::sample::Index, u8)>(), 0..4),
+        ) {
+            let entry = |path: &String| {
+                Entry { stat: [7; 10], id: Sha1.null(), flags: 0, path: path.clone().into() }
+            };
+            let index = Index { entries: paths.iter().map(entry).collect(), trees: None };
+            let mut bytes = index.encode(Sha1).unwrap();
+            damage.iter().for_each(|(position, byte)| *position.get_mut(&mut bytes) = *byte);
+            match Index::decode(&bytes, Sha1, None) {
+                Ok(read) => {
+                    let again = Index::decode(&read.encode(Sha1).unwrap(), Sha1, None).unwrap();
+                    prop_assert_eq!(again.entries, read.entries);
+                }
+                Err(_) => prop_assert!(!damage.is_empty()),
+            }
+        }
     }
 }

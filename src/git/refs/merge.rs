@@ -113,8 +113,14 @@ fn compare(pass: &mut Pass, agreed: &mut Agreed) -> Result<Outcome> {
         return Ok(Outcome { settled: false, folders });
     }
 
-    let mut merge =
-        Merge { pass, host: host.refs.clone(), boxed: boxed.refs.clone(), settled: true };
+    let mut merge = Merge {
+        pass,
+        host: host.refs.clone(),
+        boxed: boxed.refs.clone(),
+        found_in_box: &boxed.refs,
+        host_moved_head: host.refs.get(HEAD) != agreed.refs.get(HEAD),
+        settled: true,
+    };
     let names = host.refs.keys().chain(boxed.refs.keys()).chain(agreed.refs.keys());
     let differs = |name: &&String| {
         let before = agreed.refs.get(*name);
@@ -159,6 +165,9 @@ struct Merge<'a, 'pass> {
     /// Each side's refs, with the changes made so far.
     host: Refs,
     boxed: Refs,
+    /// The box's refs before those changes.
+    found_in_box: &'a Refs,
+    host_moved_head: bool,
     settled: bool,
 }
 
@@ -229,7 +238,13 @@ impl Merge<'_, '_> {
 
     /// For a ref that the box changed.
     fn box_wins(&mut self, name: &str, before: Option<&Target>) -> Result<bool> {
+        let is_hosts_branch = self.host.get(HEAD) == Some(&Target::Symbolic(name.to_owned()));
+        let has_gone =
+            |name| self.found_in_box.contains_key(name) && !self.boxed.contains_key(name);
         Ok(match (self.host.get(name), self.boxed.get(name)) {
+            // Neither side may be left on a branch that the other took away meanwhile.
+            (_, None) if is_hosts_branch && self.host_moved_head => false,
+            (Some(_), Some(Target::Symbolic(branch))) if has_gone(branch) => false,
             (None, _) => !clashes(name, &self.host),
             (host, _) if host == before => true,
             (Some(Target::Id(host)), Some(Target::Id(boxed)))

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::base::dir::{Dir, kind, mode};
 use crate::git::side::{self, FILE_MODE, Lock, Side, if_usable};
+use crate::git::walk::walk;
 
 pub const HEAD: &str = "HEAD";
 pub const STASH: &str = "refs/stash";
@@ -221,7 +222,7 @@ impl<'a> Transaction<'a> {
             let (home, name) = (self.side.home_of(&update.name), &update.name);
             match &update.new {
                 Some(target) => {
-                    remove_empty_folders(home, name);
+                    remove_empty_tree(home, name);
                     match home.write(name, format!("{target}\n").as_bytes(), FILE_MODE) {
                         Err(error) if error.kind() == ErrorKind::IsADirectory => continue,
                         other => other?,
@@ -229,7 +230,10 @@ impl<'a> Transaction<'a> {
                 }
                 None => {
                     let _ = home.remove(format!("logs/{name}"));
-                    home.remove(name)?;
+                    // A packed ref may have a folder of its name.
+                    if home.dir(name).is_err() {
+                        home.remove(name)?;
+                    }
                     drop(lock);
                     remove_empty_parents(home, name);
                 }
@@ -268,6 +272,15 @@ impl<'a> Transaction<'a> {
 }
 
 /// Git leaves a ref's folders behind, where a later ref may need the name.
+fn remove_empty_tree(home: &Dir, name: &str) {
+    let mut folders = vec![name.to_owned()];
+    let _ = walk(home, name.as_ref(), MOST_REFS, |folder| {
+        folders.extend(folder.path.to_str().map(str::to_owned));
+        Ok(true)
+    });
+    folders.iter().rev().for_each(|folder| remove_empty_folders(home, folder));
+}
+
 fn remove_empty_folders(home: &Dir, name: &str) {
     for path in [name.to_owned(), format!("logs/{name}")] {
         let _ = home.in_parent(path, |parent, name| {
