@@ -80,7 +80,7 @@ impl Running {
                     }
                     Step::Event(event, _) => self.on_event(event),
                     Step::Done(status) => {
-                        self.streams.map(Streams::drain);
+                        self.streams.into_iter().for_each(Streams::drain);
                         return Ok(status);
                     }
                 }
@@ -93,7 +93,7 @@ impl Running {
                     (Ready::Stdin, Some(streams)) => streams.read_stdin(),
                     (Ready::ProgramInput, Some(streams)) => streams.feed_program(),
                     (Ready::ProgramOutput(index), Some(streams)) => {
-                        drop(streams.copy_output(index))
+                        streams.copy_output(index);
                     }
                     (_, None) => {}
                 }

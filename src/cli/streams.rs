@@ -46,7 +46,7 @@ impl Output {
                 Ok(length) => bytes = &bytes[length..],
                 // Whoever shares the stream may have made it non-blocking.
                 Err(Errno::AGAIN | Errno::INTR) => {
-                    drop(poll(&mut [PollFd::new(&self.to, PollFlags::OUT)], None))
+                    let _ = poll(&mut [PollFd::new(&self.to, PollFlags::OUT)], None);
                 }
                 Err(error) => return Err(error.into()),
             }

@@ -1,0 +1,113 @@
+//! What only the native backend does: namespaces of its own, and tools lent by the host.
+#![cfg(test)]
+
+mod common;
+
+use std::os::unix::net::UnixListener;
+
+use common::{Outcome, World, assert_has, scenario};
+
+fn up(world: &World, path: &[&str]) {
+    let folders = path.iter().map(|folder| format!("{}/{folder}:", world.home.display()));
+    let path = folders.collect::<String>() + &std::env::var("PATH").unwrap();
+    Outcome::of(world.command(&["up", "--backend", "native"]).env("PATH", path)).ok();
+}
+
+fn add_program(world: &World, path: &str) {
+    world.write(world.home.join(path), &format!("#!/bin/sh\necho {path}\n"));
+    world.on_host(&format!("chmod +x ../{path}")).ok();
+}
+
+#[test]
+fn where_namespaces_are_not_allowed_the_error_has_the_fix_and_nothing_runs() {
+    scenario(|world| {
+        let forbid = "echo 0 > /proc/sys/user/max_user_namespaces";
+        let attempt =
+            format!("SAFEDEV_BACKEND=native unshare -r sh -c '{forbid} && safedev run touch ran'");
+        let message = world.on_host(&attempt).failed();
+        assert_has(&message, "nothing was run");
+        assert_has(&message, "sudo sysctl -w user.max_user_namespaces=");
+        assert!(!world.has("ran"));
+    });
+}
+
+#[test]
+fn version_managers_lend_their_tools_without_the_credentials_beside_them() {
+    scenario(|world| {
+        let wanted = [
+            ".nvm/versions/node/v20.10.0/bin/node",
+            ".cargo/bin/cargo",
+            ".pyenv/versions/3.11.7/bin/python3",
+            ".local/share/mise/installs/go/1.22.0/bin/go",
+            ".asdf/installs/ruby/3.2.0/bin/ruby",
+            ".local/bin/codex",
+        ];
+        let others = [
+            ".nvm/versions/node/v22.1.0/bin/node",
+            ".pyenv/versions/3.12.0/bin/python3",
+            ".asdf/installs/ruby/3.3.0/bin/ruby",
+        ];
+        wanted.iter().chain(&others).for_each(|program| add_program(world, program));
+        [".pyenv/shims/python3", ".local/share/mise/shims/go", ".asdf/shims/ruby"]
+            .iter()
+            .for_each(|shim| add_program(world, shim));
+        world.write("../.pyenv/version", "3.11.7\n");
+        world.write("../.tool-versions", "ruby 3.2.0\n");
+        world.write("../.rustup/toolchains/stable/lib/file", "");
+        for credential in [
+            ".cargo/credentials.toml",
+            ".nvm/versions/node/v20.10.0/etc/npmrc",
+            ".pyenv/versions/3.11.7/pip.conf",
+            ".local/share/mise/installs/go/1.22.0/etc/token",
+            ".local/bin/deploy",
+            ".codex/auth.json",
+        ] {
+            world.write(world.home.join(credential), "canary");
+        }
+        let path = [
+            ".nvm/versions/node/v20.10.0/bin",
+            ".cargo/bin",
+            ".pyenv/shims",
+            ".local/share/mise/shims",
+            ".asdf/shims",
+            ".local/bin",
+        ];
+        up(world, &path);
+
+        assert_eq!(
+            world.in_box("node; cargo; python3; go; ruby; codex").ok().lines().collect::<Vec<_>>(),
+            wanted
+        );
+        assert_eq!(world.in_box(&format!("grep -rl canary {}", world.home.display())).stdout, "");
+        assert_has(&world.in_box("touch $(command -v cargo)").failed(), "Read-only");
+    });
+}
+
+#[test]
+fn a_box_cannot_choose_what_is_lent() {
+    scenario(|world| {
+        add_program(world, ".ssh/id_ed25519");
+        world.on_host("mkdir bin && ln -s ~/.ssh/id_ed25519 bin/codex").ok();
+        up(world, &["shop/bin"]);
+        world.in_box(&format!("cat {}/.ssh/id_ed25519", world.home.display())).failed();
+    });
+}
+
+#[test]
+fn landlock_keeps_a_host_socket_in_the_workspace_out_of_reach() {
+    scenario(|world| {
+        let release = rustix::system::uname().release().to_string_lossy().into_owned();
+        if release.split(['.', '-']).map_while(|part| part.parse().ok()).collect::<Vec<u32>>()
+            < vec![7, 1]
+        {
+            return common::cannot_run("Landlock covers sockets from Linux 7.1");
+        }
+        let _socket = UnixListener::bind(world.project.join("host.sock")).unwrap();
+        up(world, &[]);
+        let connect =
+            "require('net').connect(process.argv[1]).on('connect', () => process.exit(0))";
+        assert_has(&world.safedev(&["run", "node", "-e", connect, "host.sock"]).failed(), "EACCES");
+        let own = format!("require('net').createServer().listen(process.argv[1], () => {connect})");
+        world.safedev(&["run", "node", "-e", &own, "own.sock"]).ok();
+    });
+}
