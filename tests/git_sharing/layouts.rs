@@ -141,6 +141,9 @@ fn a_clone_that_a_build_made_stays_ordinary_files() {
 
 #[test]
 fn large_file_content_follows_its_pointer() {
+    if !World::after("true").try_host("git lfs version").status.success() {
+        return crate::common::cannot_run("it needs git-lfs");
+    }
     let mut world = World::after(
         "git init -q; git lfs install --local; git lfs track '*.bin'; git add .; save a.bin",
     );

@@ -1,10 +1,15 @@
-//! The private git folder, with the real git on both sides. Bubblewrap applies the box's mounts,
-//! so that a test decides when the two sides meet.
+//! The private git folder, with the real git on both sides. Except in `real_box`, bubblewrap
+//! applies the box's mounts, so that a test decides when the two sides meet.
+#![cfg(all(test, target_os = "linux"))]
 #![allow(clippy::unwrap_used)]
 
 mod boundary;
+#[path = "../common/mod.rs"]
+mod common;
 mod everyday;
 mod layouts;
 mod random;
+mod real_box;
 mod safety;
+mod tricks;
 mod world;

@@ -10,7 +10,7 @@ use tempfile::TempDir;
 pub const GUEST: &str = "/workspaces/repo";
 
 /// `save FILE [TEXT]` writes a file and commits it.
-const PRELUDE: &str =
+pub const PRELUDE: &str =
     r#"set -e; save() { echo "${2:-$1}" >"$1"; git add "$1"; git commit -qm "${2:-$1}"; }; "#;
 
 const USER_CONFIG: &str = "[user]\nname = Test\nemail = test@example.test\n\
@@ -98,7 +98,7 @@ impl World {
         command.args(["-c", &format!("{PRELUDE}{script}")]).current_dir(&self.repo).env_clear();
         command.env("PATH", "/usr/local/bin:/usr/bin:/bin").env("GIT_CONFIG_NOSYSTEM", "1");
         command.env("HOME", self.path("home")).env("SERVER", self.path("server"));
-        command.env("MARKER", self.path("marker"));
+        command.env("MARKER", self.path("marker")).env("HOST_REPO", &self.repo);
         command.output().expect("these tests need git and bubblewrap")
     }
 
