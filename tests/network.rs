@@ -19,11 +19,16 @@ fn public_hosts_are_reached_and_logged_without_secrets() {
         let _server = Server::saying(80, "served");
         assert_eq!(get(world, "http://Public.TEST./path?token=secret").ok(), "served");
         assert_eq!(world.in_box("curl -sS --proxytunnel http://198.51.100.7/").ok(), "served");
+        let of_the_runs = || {
+            let mut log = world.json(&["net", "log"]).as_array().unwrap().clone();
+            log.retain(|entry| !entry["action"].is_null());
+            log
+        };
         wait_until("the last entry to close", || {
-            world.json(&["net", "log"])[1]["bytes_received"].as_u64() > Some(6)
+            of_the_runs()[1]["bytes_received"].as_u64() > Some(6)
         });
 
-        let log = world.json(&["net", "log"]);
+        let log = of_the_runs();
         assert_eq!(
             [&log[0]["host"], &log[0]["verdict"], &log[1]["host"]],
             ["public.test", "allowed", "198.51.100.7"]

@@ -19,6 +19,7 @@ use self::args::{Args, Command, SnapshotCommand};
 use self::locate::Place;
 use crate::keeper::calls::{Launch, Program};
 use crate::project::Home;
+use crate::tui;
 
 /// Gives the exit status.
 pub fn main() -> Result<i32> {
@@ -50,7 +51,10 @@ pub fn main() -> Result<i32> {
 }
 
 fn overview(home: Home, json: bool) -> Result<i32> {
-    list::print(&home, json).map(|()| 0)
+    match prompt::can_show_dashboard() && !json {
+        true => tui::run(home, tui::Start::Overview),
+        false => list::print(&home, json).map(|()| 0),
+    }
 }
 
 fn launch(place: &Place, program: Program, yes: bool) -> Result<i32> {
@@ -58,6 +62,10 @@ fn launch(place: &Place, program: Program, yes: bool) -> Result<i32> {
         crate::agent::named(name)?;
     }
     let project = place.known_or_added(Default::default(), false)?;
+    let in_a_tab = !matches!(program, Program::Command(_)) && prompt::can_show_dashboard();
     let launch = Launch { program, subfolder: place.subfolder(&project), yes };
-    run::run(project, launch)
+    match in_a_tab {
+        true => tui::run(place.home.clone(), tui::Start::Tab { project, launch }),
+        false => run::run(project, launch),
+    }
 }

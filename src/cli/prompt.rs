@@ -11,6 +11,13 @@ pub fn can_ask() -> bool {
     io::stdin().is_terminal() && io::stderr().is_terminal()
 }
 
+pub fn can_show_dashboard() -> bool {
+    let is_plain =
+        std::env::var_os("SAFEDEV_NO_TUI").is_some_and(|value| !value.is_empty() && value != "0");
+    let is_dumb = std::env::var_os("TERM").is_some_and(|name| name == "dumb");
+    io::stdin().is_terminal() && io::stdout().is_terminal() && !is_plain && !is_dumb
+}
+
 /// An error unless the user says yes. `remedy` tells a script how to say it.
 pub fn confirm(question: &str, remedy: &str) -> Result<()> {
     if !can_ask() {

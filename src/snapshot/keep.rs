@@ -13,7 +13,7 @@ impl Store {
         else {
             return Ok(());
         };
-        (baseline.reason, baseline.label) = (Reason::BeforeAction, command.to_owned());
+        (baseline.reason, baseline.label) = (Reason::BeforeCommand, command.to_owned());
         catalog.write(&self.dir)
     }
 }

@@ -36,6 +36,8 @@ pub enum Reason {
     /// A store has one: a new baseline replaces the last.
     Baseline,
     BeforeAction,
+    /// A baseline that was kept because a command went on to change files.
+    BeforeCommand,
     AfterAction,
     Requested,
     /// The state that a restore replaced.
@@ -46,7 +48,7 @@ impl fmt::Display for Reason {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         formatter.pad(match self {
             Self::Baseline => "baseline",
-            Self::BeforeAction => "before",
+            Self::BeforeAction | Self::BeforeCommand => "before",
             Self::AfterAction => "after",
             Self::Requested => "requested",
             Self::Backup => "backup",

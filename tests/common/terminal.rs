@@ -41,9 +41,7 @@ impl Terminal {
     }
 
     pub fn screen(&self) -> Screen {
-        let mut screen = Screen::default();
-        screen.apply(self.shown.lock().unwrap().0.update(&mut Seen::default()).unwrap());
-        screen
+        screen_of(&mut self.shown.lock().unwrap().0)
     }
 
     pub fn text(&self) -> String {
@@ -100,10 +98,17 @@ impl Terminal {
     pub fn assert_restored(&self) {
         let modes = tcgetattr(&self.keyboard).unwrap().local_modes;
         assert!(modes.contains(LocalModes::ICANON | LocalModes::ECHO), "the terminal is still raw");
+        let untouched = screen_of(&mut Emulator::new(Size::default())).modes();
         super::wait_until("the terminal's modes to be reset", || {
-            self.screen().modes() == Default::default() && self.screen().cursor().visible
+            self.screen().modes() == untouched && self.screen().cursor().visible
         });
     }
+}
+
+fn screen_of(emulator: &mut Emulator) -> Screen {
+    let mut screen = Screen::default();
+    screen.apply(emulator.update(&mut Seen::default()).unwrap());
+    screen
 }
 
 impl Drop for Terminal {

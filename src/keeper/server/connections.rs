@@ -105,11 +105,14 @@ impl Connection {
             bytes_received: None,
         };
         let opened = self.open().await;
-        entry.action = keeper.actions.saw_host(opened.is_ok().then(|| target.to_string()));
+        let is_probe = matches!(self.source, Source::Probe(_));
+        if !is_probe {
+            entry.action = keeper.actions.saw_host(opened.is_ok().then(|| target.to_string()));
+        }
         let mut traffic = Traffic::default();
         let outcome = match opened {
             Ok((server, rule)) => {
-                entry.rule = rule;
+                entry.rule = if is_probe { "learning where the registry is".into() } else { rule };
                 keeper.log_connection(&entry);
                 self.carry(server, &mut traffic).await
             }
