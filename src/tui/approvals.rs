@@ -47,7 +47,7 @@ pub enum Stage {
 impl Question {
     pub fn of_keeper(client: &Handle, label: &str, approval: &Approval) -> Self {
         let title = format!("{label}: {}", approval.title);
-        let details = approval.details.iter().map(Paragraph::plain).collect();
+        let details = approval.details.iter().map(|line| Paragraph::labelled(line)).collect();
         let mut sheet = Sheet::new(&title, Role::Warning, details);
         for (choice, offer) in approval.choices.iter().enumerate() {
             let (client, approval) = (client.clone(), approval.id);

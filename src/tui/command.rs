@@ -116,6 +116,7 @@ commands! {
         Quit, "quit", "q ctrl-c", "Quit, and leave the tabs running";
     }
     Tab {
+        Overview, "overview", "1", "Go to the overview; other digits pick a tab";
         NextTab, "next_tab", "n right", "Go to the next tab";
         PreviousTab, "previous_tab", "p left", "Go to the previous tab";
         Scroll, "scroll", "[ pageup", "Scroll back and copy";

@@ -161,7 +161,7 @@ impl Keymap {
         let contexts = command.spec().group.contexts();
         if key == self.prefix {
             return Err(format!("{key} is the prefix; choose another key"));
-        } else if key.place().is_some() {
+        } else if key.place().is_some_and(|place| (place, command) != (0, Command::Overview)) {
             return Err(format!("{key} picks a tab; choose another key"));
         } else if let Some(other) = contexts.iter().find_map(|context| self.command(*context, key))
         {

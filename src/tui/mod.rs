@@ -87,7 +87,10 @@ fn serve(app: &mut App, outer: &mut Outer, messages: &Receiver<Message>) -> Resu
         let wake = if app.changed { next_frame } else { app.next_tick() };
         let first = messages.recv_timeout(wake.saturating_duration_since(Instant::now()));
         for message in first.into_iter().chain(messages.try_iter().take(mailbox::CAPACITY)) {
-            app.receive(message);
+            app.receive(message, Instant::now());
         }
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -13,6 +13,8 @@ use crate::base::text::{counted, printable};
 use crate::project::journal::ChangeCounts;
 use crate::project::user_home;
 
+const LONGEST_LABEL: usize = 16;
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Piece {
     pub text: String,
@@ -90,6 +92,14 @@ impl Paragraph {
 
     pub fn field(name: &str, value: impl AsRef<str>) -> Self {
         Self::plain(value).after(muted(format!("{name:<10}")))
+    }
+
+    /// Sets the label of `Label: text` apart.
+    pub fn labelled(line: &str) -> Self {
+        match line.split_once(": ").filter(|(label, _)| label.len() <= LONGEST_LABEL) {
+            Some((label, text)) => Self::plain(text).after(muted(format!("{label}: "))),
+            None => Self::plain(line),
+        }
     }
 
     pub fn bullet(role: Role, text: impl AsRef<str>) -> Self {

@@ -64,6 +64,16 @@ impl Jobs {
     }
 }
 
+pub struct Canceller(Arc<Mutex<Shared>>);
+
+impl Canceller {
+    pub fn cancel(&self) {
+        let mut shared = lock(&self.0);
+        shared.is_cancelled = true;
+        shared.call.as_ref().inspect(|call| call.hang_up());
+    }
+}
+
 #[derive(Debug)]
 pub struct Cancelled;
 
@@ -151,11 +161,12 @@ impl App {
         is_modal: bool,
         work: impl FnOnce(&Worker) -> Result<T> + Send + 'static,
         then: impl FnOnce(&mut Self, Result<T>) + Send + 'static,
-    ) {
+    ) -> Canceller {
         let shared = Arc::<Mutex<Shared>>::default();
         let (mailbox, watcher) = (self.mailbox.clone(), self.watcher.clone());
         let worker = Worker { shared: shared.clone(), mailbox, watcher };
         self.jobs.0.push(Job { label, started: self.now, is_modal, shared: shared.clone() });
+        let canceller = Canceller(shared.clone());
         let finish = move |app: &mut Self, outcome| {
             app.jobs.0.retain(|job| !Arc::ptr_eq(&job.shared, &shared));
             if !is_modal {
@@ -165,13 +176,12 @@ impl App {
             then(app, if is_cancelled { Err(Report::new(Cancelled)) } else { outcome });
         };
         self.mailbox.compute(move || work(&worker), finish);
+        canceller
     }
 
     pub fn cancel(&mut self) {
         let Some(job) = self.jobs.foremost().map(|index| self.jobs.0.remove(index)) else { return };
-        let mut shared = lock(&job.shared);
-        shared.is_cancelled = true;
-        shared.call.as_ref().inspect(|call| call.hang_up());
+        Canceller(job.shared).cancel();
         if !job.is_modal {
             // Work that is past the point of no return, such as a restore, still finishes.
             self.warn(format!("{}: asked to stop", job.label));

@@ -13,12 +13,14 @@ use crate::tui::view;
 impl App {
     pub(super) fn press_key(&mut self, event: KeyEvent) {
         let key = Key::from(event);
-        let gesture = Gesture::Key(event, self.keymap.command(Context::Dialog, key));
+        let quits = self.keymap.command(Context::Overview, key) == Some(Command::Quit);
+        let backs_out = (quits && key.character().is_none()).then_some(Command::Back);
+        let gesture = Gesture::Key(event, self.keymap.command(Context::Dialog, key).or(backs_out));
         let is_prefix = key == self.keymap.prefix && self.dialogs.is_empty();
         let was_changed = std::mem::replace(&mut self.changed, true);
         if !view::fits(self.screen) {
             // Nothing can be seen, so nothing may be chosen.
-            if self.keymap.command(Context::Overview, key) == Some(Command::Quit) {
+            if quits {
                 self.ending = Some(super::Ending::Status(0));
             }
         } else if self.keyboard == Keyboard::AfterPrefix {

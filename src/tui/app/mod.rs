@@ -16,7 +16,7 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use ratatui::layout::Rect;
 
-pub use jobs::Jobs;
+pub use jobs::{Canceller, Jobs};
 pub use news::News;
 
 use super::approvals::{Approvals, Stage};
@@ -125,8 +125,8 @@ impl App {
         })
     }
 
-    pub fn receive(&mut self, message: Message) {
-        self.now = Instant::now();
+    pub fn receive(&mut self, message: Message, now: Instant) {
+        self.now = now;
         match message {
             Message::Input(Event::Key(key)) if key.kind == KeyEventKind::Release => {}
             Message::Input(Event::Key(key)) => self.press_key(key),
@@ -179,6 +179,11 @@ impl App {
         }
     }
 
+    /// Such as `shop:shell`.
+    pub fn name_of(&self, tab: &Tab) -> String {
+        format!("{}:{}", self.projects.label(&tab.client), tab.name())
+    }
+
     pub fn show(&mut self, dialog: impl Dialog + 'static) {
         self.approvals.put_off();
         self.dialogs.push(Box::new(dialog));
@@ -189,7 +194,10 @@ impl App {
         self.approvals.put_off();
         (self.tabs.focus, self.keyboard) = (serial, Keyboard::Usual);
         match self.tabs.focused() {
-            Some(tab) => self.projects.select(tab.project()),
+            Some(tab) => {
+                self.projects.select(tab.project());
+                self.panes.leave_setup();
+            }
             None => self.tabs.is_zoomed = false,
         }
     }

@@ -1,5 +1,7 @@
 //! What the mouse does, by what was drawn under it.
 
+use std::time::{Duration, Instant};
+
 use crossterm::event::{KeyCode, KeyModifiers, MouseButton, MouseEvent, MouseEventKind as Kind};
 use ratatui::layout::Rect;
 
@@ -7,10 +9,12 @@ use super::{App, Keyboard};
 use crate::terminal::{MouseTracking, encode_mouse};
 use crate::tui::command::Command;
 use crate::tui::dialog::Gesture;
+use crate::tui::flow::transfer;
 use crate::tui::tab::{Motive, Serial};
 use crate::tui::widget::canvas::Hit;
 
 const ROWS_PER_NOTCH: isize = 3;
+const DOUBLE_CLICK: Duration = Duration::from_millis(400);
 
 /// A button that went down in a tab. That tab gets the drag, wherever it leads.
 #[derive(Clone, Copy)]
@@ -19,6 +23,8 @@ pub struct Press {
     area: Rect,
     skipped: u16,
     at: (i64, u16),
+    time: Instant,
+    is_down: bool,
     /// It selects text, rather than going to the program.
     selects: bool,
 }
@@ -33,8 +39,10 @@ impl Press {
 
 impl App {
     pub(super) fn use_mouse(&mut self, event: MouseEvent) {
-        if let (Some(press), Kind::Drag(_) | Kind::Up(_)) = (self.press, event.kind) {
-            self.press.take_if(|_| matches!(event.kind, Kind::Up(_)));
+        if let (Some(press), Kind::Drag(_) | Kind::Up(_)) =
+            (self.press.filter(|press| press.is_down), event.kind)
+        {
+            self.press = Some(Press { is_down: matches!(event.kind, Kind::Drag(_)), ..press });
             return if press.selects {
                 self.select(press, event)
             } else {
@@ -51,7 +59,15 @@ impl App {
         match (under, wheel, event.kind) {
             (_, Some(rows), _) if self.is_held() => self.gesture(Gesture::Wheel(rows)),
             (Some((area, Hit::Cells { tab, skipped })), ..) if !self.is_held() => {
-                let press = Press { tab, area, skipped, at: (0, 0), selects: false };
+                let press = Press {
+                    tab,
+                    area,
+                    skipped,
+                    at: (0, 0),
+                    time: self.now,
+                    is_down: true,
+                    selects: false,
+                };
                 return self.use_in_tab(Press { at: press.cell(event), ..press }, event, wheel);
             }
             (Some((_, Hit::Projects(_))), Some(rows), _) => {
@@ -112,10 +128,21 @@ impl App {
         let selects = is_ours || !is_wanted;
         match (wheel, event.kind) {
             (_, Kind::Down(button)) if !selects || button == MouseButton::Left => {
-                self.press = Some(Press { selects, ..press });
-                if let Some(scroll) = &mut tab.scroll {
-                    scroll.anchor = None;
-                    tab.scroll_with(Motive::Drag, |scroll| scroll.point_at(press.at.0, press.at.1));
+                let last = self.press.replace(Press { selects, ..press });
+                let is_double = last.is_some_and(|last| {
+                    last.at == press.at && press.time < last.time + DOUBLE_CLICK
+                });
+                if tab.scroll.is_some() || (selects && is_double) {
+                    tab.scroll_with(Motive::Drag, |scroll| {
+                        scroll.anchor = None;
+                        let request = scroll.point_at(press.at.0, press.at.1);
+                        if is_double {
+                            scroll.select_word();
+                        }
+                        request
+                    });
+                    tab.scroll
+                        .take_if(|scroll| scroll.motive == Motive::Drag && scroll.anchor.is_none());
                     self.changed = true;
                 }
             }
@@ -157,7 +184,8 @@ impl App {
             let (row, col) = press.cell(event);
             tab.scroll_with(Motive::Drag, |scroll| scroll.point_at(row, col));
         } else if is_selecting {
-            tab.scroll_with(Motive::Drag, |scroll| Some(scroll.copy()));
+            transfer::copy_selection(self, press.tab);
+            let Some(tab) = self.tabs.get_mut(press.tab) else { return };
             tab.scroll.take_if(|scroll| {
                 scroll.anchor = None;
                 scroll.motive == Motive::Drag

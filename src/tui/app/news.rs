@@ -75,9 +75,13 @@ impl App {
         }
         let (title, text) = (format!("{doing} failed"), format!("{error:#}"));
         self.add_line(Role::Danger, format!("{title}: {text}"));
+        if self.tabs.focused().is_some_and(|tab| tab.is_mid_line) && !self.is_held() {
+            // A dialog would swallow the rest of the line.
+            return;
+        }
         self.news.dismiss();
         let body = text.lines().map(Paragraph::plain).collect();
-        self.show(Sheet::new(title, Role::Danger, body).dismiss('o', "OK"));
+        self.show(Sheet::new(title, Role::Danger, body).acknowledge());
     }
 
     pub(super) fn notify(&mut self, text: String) {

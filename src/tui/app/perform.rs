@@ -25,6 +25,7 @@ impl App {
             (_, Command::Tabs | Command::NextTab | Command::PreviousTab) => {
                 return self.tabs.all().is_empty().then_some("no tab is open");
             }
+            (_, Command::Overview) => return None,
             (Group::Tab, _) if tab.is_none() => "go to a tab first",
             (_, Command::Close) => return None,
             (Group::Tab, _) if tab.is_some_and(|tab| tab.id.is_none()) => {
@@ -45,6 +46,7 @@ impl App {
         }
         let target = self.target().map(|view| view.client.clone());
         match (command, command.spec().group, target, self.tabs.focus) {
+            (Command::Overview, ..) => self.go_to(None),
             (Command::Menu, ..) => dashboard::menu(self),
             (Command::Palette, ..) => dashboard::palette(self),
             (Command::Attend, ..) => dashboard::attend(self),
@@ -120,8 +122,8 @@ impl App {
             Command::Leave => tab.scroll = None,
             Command::Back if !is_selecting => tab.scroll = None,
             Command::Copy | Command::Open => {
-                tab.scroll_with(Motive::Keys, |scroll| Some(scroll.copy()));
-                tab.scroll = None;
+                transfer::copy_selection(self, serial);
+                self.in_scrollback(Command::Leave, serial);
             }
             _ => tab.scroll_with(Motive::Keys, |scroll| match command {
                 Command::Select | Command::Back => {

@@ -3,13 +3,18 @@
 use color_eyre::eyre::{Result, eyre};
 
 use super::{App, Ending, Keyboard};
+use crate::keeper::Client;
 use crate::keeper::protocol::{Event, Input};
 use crate::keeper::state::{BoxState, Status};
 use crate::project::Project;
 use crate::terminal::encode_focus;
 use crate::tui::approvals::{Question, Stage, Topic};
+use crate::tui::dialog::Sheet;
 use crate::tui::flow;
 use crate::tui::tab::{Attention, LinkId, Serial};
+use crate::tui::text::Paragraph;
+use crate::tui::theme::Role;
+use crate::tui::view;
 use crate::tui::watcher::Listing;
 
 impl App {
@@ -24,7 +29,7 @@ impl App {
 
     pub fn reload_project(&mut self, project: Project) {
         if let Some(view) = self.projects.named_mut(&project.name) {
-            view.client = crate::keeper::Client::new(project).into();
+            view.client = Client::new(project).into();
         }
     }
 
@@ -40,7 +45,15 @@ impl App {
             let had_main_tab = self.tabs.of(name).any(|tab| Some(tab.serial) == self.main_tab);
             match had_main_tab {
                 true => return self.ending = Some(Ending::Failed(error)),
-                false => self.report("A box", &error),
+                false => {
+                    self.go_to(
+                        self.tabs
+                            .focused()
+                            .filter(|tab| tab.project() != name)
+                            .map(|tab| tab.serial),
+                    );
+                    self.report("The box", &error);
+                }
             }
         }
         self.take_state(name, BoxState::default());
@@ -137,8 +150,7 @@ impl App {
         let mut approvals = std::mem::take(&mut self.approvals);
         let wanted =
             |question: &Question| question.stage == Stage::New && self.is_expected(question);
-        self.changed |=
-            crate::tui::view::fits(self.screen) && approvals.open_first(self.now, wanted);
+        self.changed |= view::fits(self.screen) && approvals.open_first(self.now, wanted);
         self.approvals = approvals;
     }
 
@@ -205,14 +217,19 @@ impl App {
 
     /// The keeper no longer has it.
     fn lose_tab(&mut self, serial: Serial) {
+        let had_focus = self.tabs.focus == Some(serial);
         let Some(tab) = self.tabs.remove(serial) else { return };
+        let cause = match self.projects.named(tab.project()).map(|view| view.state.status) {
+            Some(Status::Running) => "it was closed from another dashboard",
+            _ => "its box was stopped",
+        };
+        let title = format!("{} has gone", self.name_of(&tab));
         if self.main_tab == Some(serial) {
-            let status = self.projects.named(tab.project()).map(|view| view.state.status);
-            let cause = match status {
-                Some(Status::Running) => "the tab was closed from another dashboard",
-                _ => "the box was stopped",
-            };
-            self.ending = Some(Ending::Failed(eyre!("{cause}, which ended {}", tab.name())));
+            self.ending = Some(Ending::Failed(eyre!("{title}: {cause}")));
+        } else if had_focus {
+            // What the user was typing there must not be taken for commands.
+            let body = vec![Paragraph::plain(format!("The tab ended because {cause}."))];
+            self.show(Sheet::new(title, Role::Warning, body).acknowledge());
         }
     }
 }

@@ -45,9 +45,10 @@ impl Gesture {
 
     /// The movement, unless a text field has a use for the key.
     pub fn beside_field(&self) -> Option<Command> {
-        use Command::{Bottom, Left, Right, Top};
+        use Command::{Back, Bottom, Left, Right, Top};
         match self {
             Self::Key(_, Some(Left | Right | Top | Bottom)) => None,
+            Self::Key(key, Some(Back)) if Key::from(*key).character().is_none() => Some(Back),
             Self::Key(key, command) if key.code.as_char().is_none() => *command,
             _ => None,
         }

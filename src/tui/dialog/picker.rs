@@ -2,7 +2,7 @@
 
 use ratatui::layout::Rect;
 
-use super::{Dialog, Gesture, Outcome, Then, inner_width, place, then, window};
+use super::{Dialog, Gesture, Outcome, TRIM, Then, inner_width, place, then, window};
 use crate::tui::app::App;
 use crate::tui::command::{Command, Hint};
 use crate::tui::keymap::Key;
@@ -138,9 +138,15 @@ impl Dialog for Picker {
         let above = if self.filter.is_some() { 2 } else { 0 };
         let height = height_of(self.items.len().max(1)) + above;
         let area = place(room, inner_width(room, self.width), height);
+        // The top stays where it is while the list shrinks.
+        let needed = height_of(self.shown.len().max(1)) + above + 2 * TRIM.vertical;
+        let area = Rect { height: area.height.min(needed), ..area };
         let inside = window(canvas, area, &self.title, Role::Accent);
         if let Some(field) = &self.filter {
             field.draw(canvas, inside, "› ");
+            if field.text().is_empty() {
+                canvas.write(after(inside, 4), &muted("type to filter"));
+            }
         }
         let list = Rect { x: area.x, width: area.width, ..below(inside, above) };
         if self.shown.is_empty() {

@@ -16,7 +16,7 @@ const USUAL_WIDTH: u16 = 68;
 const GAP: u16 = 2;
 
 struct Button {
-    key: char,
+    key: Option<char>,
     label: String,
     /// `None` only closes the sheet.
     then: Option<Then>,
@@ -45,13 +45,19 @@ impl Sheet {
         self.dismiss('n', "Cancel").button('y', label, then(work))
     }
 
+    /// It has one choice and no letter for it, so that typing does not close it unread.
+    pub fn acknowledge(mut self) -> Self {
+        self.buttons.push(Button { key: None, label: "OK".into(), then: None });
+        self
+    }
+
     pub fn dismiss(mut self, key: char, label: &str) -> Self {
-        self.buttons.push(Button { key, label: label.to_owned(), then: None });
+        self.buttons.push(Button { key: Some(key), label: label.to_owned(), then: None });
         self
     }
 
     pub fn button(mut self, key: char, label: &str, then: Then) -> Self {
-        self.buttons.push(Button { key, label: label.to_owned(), then: Some(then) });
+        self.buttons.push(Button { key: Some(key), label: label.to_owned(), then: Some(then) });
         self
     }
 
@@ -64,7 +70,7 @@ impl Sheet {
     }
 
     pub fn button_for(&self, key: char) -> Option<usize> {
-        self.buttons.iter().position(|button| button.key == key)
+        self.buttons.iter().position(|button| button.key == Some(key))
     }
 
     fn press(&self, index: usize) -> Outcome {
@@ -74,7 +80,9 @@ impl Sheet {
 
     fn labels(&self) -> impl Iterator<Item = Phrase> {
         self.buttons.iter().map(|button| {
-            let key = Phrase::new(Role::Accent, format!(" {} ", button.key)).bold();
+            let key =
+                Phrase::new(Role::Accent, button.key.map_or(" ".into(), |key| format!(" {key} ")))
+                    .bold();
             key.join(plain(format!("{} ", button.label)))
         })
     }
@@ -138,7 +146,9 @@ impl Dialog for Sheet {
                 Command::Down if arrows_choose => self.choose(self.chosen + 1),
                 _ => self.body.scroll(command.distance(self.body.page()).unwrap_or(0)),
             },
-            Gesture::Key(..) if typed == Some('q') => return Outcome::Close,
+            Gesture::Key(..) if typed == Some('q') && self.buttons.is_empty() => {
+                return Outcome::Close;
+            }
             Gesture::Key(..) | Gesture::Paste(_) => {}
         }
         Outcome::Stay

@@ -28,7 +28,7 @@ fn commands(app: &App) -> Vec<Item> {
     let listed = [Group::Project, here, Group::Dashboard].into_iter().flat_map(Group::commands);
     let item = |command: Command| {
         let refusal = app.refusal(command);
-        let key = Phrase::new(Role::Accent, format!("{:<6}", app.keymap.name(command)));
+        let key = Phrase::new(Role::Accent, format!("{:<6} ", app.keymap.name(command)));
         let item = Item::new(command.spec().label, move |app| app.perform(command));
         let item = item.lead(key).note(muted(refusal.unwrap_or_default()));
         Item { key: app.keymap.keys(command).next(), is_dim: refusal.is_some(), ..item }

@@ -85,9 +85,9 @@ pub fn confirm_rollback(app: &mut App, client: Handle, plan: RollbackPlan) {
         "Result: {}. The present state is backed up first.",
         plan.counts
     )));
-    body.extend(section("It ends", plan.ends.iter().cloned()));
+    body.extend(section("It ends", plan.ends.iter().map(|it| Paragraph::bullet(Role::Text, it))));
     body.extend(section("It leaves alone", plan.kept.iter().map(describe_kept)));
-    body.extend(outline(&plan.outline));
+    body.extend(section("It changes", outline(&plan.outline)));
     let sheet = Sheet::new(format!("{label}: {}?", plan.title), Role::Warning, body);
     app.show(sheet.confirm("Roll back", move |app| {
         let (label, foreseen, call) =
@@ -98,22 +98,21 @@ pub fn confirm_rollback(app: &mut App, client: Handle, plan: RollbackPlan) {
                 done.counts, done.backup
             ));
             if done.kept != foreseen && !done.kept.is_empty() {
-                let body =
-                    done.kept.iter().map(|kept| Paragraph::bullet(Role::Text, describe_kept(kept)));
+                let body = done.kept.iter().map(describe_kept);
                 let sheet =
                     Sheet::new("The rollback left these alone", Role::Warning, body.collect());
-                app.show(sheet.dismiss('o', "OK"));
+                app.show(sheet.acknowledge());
             }
         });
     }));
 }
 
-fn describe_kept(kept: &Kept) -> String {
-    format!("{} ({})", kept.path, kept.why)
+fn describe_kept(kept: &Kept) -> Paragraph {
+    Paragraph::bullet(Role::Text, format!("{} ({})", kept.path, kept.why))
 }
 
-fn section(heading: &str, lines: impl Iterator<Item = String>) -> Vec<Paragraph> {
-    let mut body: Vec<_> = lines.map(|line| Paragraph::bullet(Role::Text, line)).collect();
+fn section(heading: &str, lines: impl Iterator<Item = Paragraph>) -> Vec<Paragraph> {
+    let mut body: Vec<_> = lines.collect();
     if !body.is_empty() {
         body.splice(..0, [Paragraph::blank(), Paragraph::heading(heading)]);
     }
@@ -121,8 +120,7 @@ fn section(heading: &str, lines: impl Iterator<Item = String>) -> Vec<Paragraph>
 }
 
 fn outline(lines: &[String]) -> impl Iterator<Item = Paragraph> {
-    let gap = lines.first().map(|_| Paragraph::blank());
-    gap.into_iter().chain(lines.iter().map(|line| Paragraph::new(changes::role_of(line), line)))
+    lines.iter().map(|line| Paragraph::new(changes::role_of(line), line))
 }
 
 pub fn inspect_last(app: &mut App, client: &Handle) {
@@ -153,8 +151,9 @@ pub fn inspect(app: &mut App, client: &Handle, action: &Action) {
         ("Changes", action.changes.map_or("not known".into(), |counts| counts.to_string())),
     ];
     let known = fields.iter().filter(|(_, value)| !value.is_empty());
-    let body =
-        known.map(|(name, value)| Paragraph::field(name, value)).chain(outline(&action.outline));
+    let body = known
+        .map(|(name, value)| Paragraph::field(name, value))
+        .chain(section("Files", outline(&action.outline)));
     let title = format!("{}: action {} ({})", app.projects.label(client), action.id, action.kind);
     let mut sheet = Sheet::new(title, Role::Accent, body.collect()).width(84).dismiss('c', "Close");
     if action.snapshot_before.is_some() {

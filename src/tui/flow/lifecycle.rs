@@ -44,7 +44,7 @@ fn confirm_stop(app: &mut App, title: String, clients: Vec<Handle>) {
     app.show(Sheet::new(title, Role::Warning, body).confirm("Stop", move |app| {
         for client in clients.clone() {
             let label = app.projects.label(&client);
-            outlive_main_tab(app, &client);
+            leave_tabs(app, &client);
             app.work(
                 format!("Stopping {label}"),
                 false,
@@ -57,9 +57,12 @@ fn confirm_stop(app: &mut App, title: String, clients: Vec<Handle>) {
     }));
 }
 
-/// The dashboard stays to see through work that ends the tab that it was started for.
-fn outlive_main_tab(app: &mut App, client: &Handle) {
-    app.main_tab.take_if(|main| app.tabs.of(&client.project().name).any(|tab| tab.serial == *main));
+/// Before work that ends a box's tabs. The dashboard stays to see it through, even if it was
+/// started for one of them.
+fn leave_tabs(app: &mut App, client: &Handle) {
+    let doomed: Vec<_> = app.tabs.of(&client.project().name).map(|tab| tab.serial).collect();
+    app.main_tab.take_if(|main| doomed.contains(main));
+    app.go_to(app.tabs.focus.filter(|focus| !doomed.contains(focus)));
 }
 
 pub fn destroy(app: &mut App, client: &Handle) {
@@ -78,14 +81,14 @@ pub fn confirm_destroy(app: &mut App, client: Handle, doomed: &[String]) {
     let sheet = Sheet::new(format!("Destroy the box of {label}?"), Role::Danger, body);
     app.show(sheet.confirm("Destroy", move |app| {
         let label = label.clone();
-        outlive_main_tab(app, &client);
+        leave_tabs(app, &client);
         app.call(format!("Destroying the box of {label}"), &client, Destroy, move |app, kept| {
             let done = format!("Destroyed the box of {label}");
             app.watcher.as_ref().inspect(|watcher| watcher.wake());
             app.tell(&done);
             if !kept.is_empty() {
                 let body = kept.iter().map(|line| Paragraph::bullet(Role::Text, line)).collect();
-                app.show(Sheet::new(done, Role::Warning, body).dismiss('o', "OK"));
+                app.show(Sheet::new(done, Role::Warning, body).acknowledge());
             }
         });
     }));

@@ -9,8 +9,9 @@ use crate::keeper::Step;
 use crate::keeper::calls::{Attach, CloseTab, Launch, ListProcesses, OpenTab, Program, RenameTab};
 use crate::keeper::protocol::Event;
 use crate::keeper::state::TabId;
+use crate::relay::protocol::Process;
 use crate::terminal::Screen;
-use crate::tui::app::{App, Ending};
+use crate::tui::app::{App, Canceller, Ending};
 use crate::tui::dialog::{Item, Picker, Prompt, Sheet, then};
 use crate::tui::projects::Handle;
 use crate::tui::tab::{Motive, Serial, Tab};
@@ -50,8 +51,8 @@ fn open_placed(
         let doing = doing.clone();
         move |app: &mut App, outcome: Result<TabId>| {
             match (outcome, app.tabs.get_mut(serial)) {
-                (Ok(id), Some(tab)) => tab.id = Some(id),
-                (Ok(id), None) => app.call("Closing the tab", &client, CloseTab(id), |_, ()| {}),
+                (Ok(id), Some(tab)) => (tab.id, tab.opening) = (Some(id), None),
+                (Ok(_), None) => {}
                 (Err(error), _) if app.main_tab == Some(serial) => {
                     app.ending = Some(Ending::Failed(error))
                 }
@@ -63,7 +64,10 @@ fn open_placed(
             app.update_tabs(&client.project().name);
         }
     };
-    app.attempt(doing, false, move |worker| worker.call(&asked, call), opened);
+    let opening = app.attempt(doing, false, move |worker| worker.call(&asked, call), opened);
+    if let Some(tab) = app.tabs.get_mut(serial) {
+        tab.opening = Some(opening);
+    }
     serial
 }
 
@@ -91,7 +95,7 @@ pub fn ask_command(app: &mut App, client: &Handle) {
 }
 
 fn item(app: &App, tab: &Tab, work: impl Fn(&mut App) + Send + Sync + 'static) -> Item {
-    let item = Item::new(format!("{}:{}", app.projects.label(&tab.client), tab.name()), work);
+    let item = Item::new(app.name_of(tab), work);
     item.lead(muted(format!("{:<3}", app.tabs.place(Some(tab.serial)) + 1)))
         .note(tab.standing(true))
 }
@@ -192,7 +196,7 @@ pub fn close(app: &mut App, serial: Serial) {
     }
     let (client, shell) = (tab.client.clone(), info.pid);
     app.wait_for("Looking at the tab", &client, ListProcesses, move |app, processes| {
-        let is_busy = |process: &&crate::relay::protocol::Process| match process.pid == shell {
+        let is_busy = |process: &&Process| match process.pid == shell {
             // The shell has been replaced, as by `exec vim`.
             true => !process.argv.first().is_some_and(|program| program.ends_with("sh")),
             false => process.parent == shell || process.session == shell,
@@ -209,7 +213,7 @@ pub fn close(app: &mut App, serial: Serial) {
 
 pub fn confirm_close(app: &mut App, serial: Serial, running: &[String]) {
     let Some(tab) = app.tabs.get(serial) else { return };
-    let title = format!("Close {}:{}?", app.projects.label(&tab.client), tab.name());
+    let title = format!("Close {}?", app.name_of(tab));
     let mut body = vec![Paragraph::plain("What runs in this tab will be ended.")];
     body.extend(running.iter().map(|command| Paragraph::bullet(Role::Text, command)));
     app.show(
@@ -225,13 +229,11 @@ fn close_now(app: &mut App, serial: Serial) {
             app.ending = Some(Ending::Status(HUNG_UP));
         }
     };
-    match app.tabs.remove(serial).and_then(|tab| Some((tab.id?, tab.client))) {
-        Some((id, client)) => {
-            app.tabs.forget(&client, id);
-            app.call("Closing the tab", &client, CloseTab(id), finish);
-        }
-        None => finish(app, ()),
-    }
+    let Some(tab) = app.tabs.remove(serial) else { return };
+    tab.opening.inspect(Canceller::cancel);
+    let Some(id) = tab.id else { return finish(app, ()) };
+    app.tabs.forget(&tab.client, id);
+    app.call("Closing the tab", &tab.client, CloseTab(id), finish);
 }
 
 /// Closes the ended tab that the dashboard was started for, and gives its status.

@@ -7,14 +7,15 @@ use color_eyre::eyre::{OptionExt, Result, WrapErr, bail};
 use crate::base::dir::Dir;
 use crate::base::text::{counted, printable, size};
 use crate::keeper::calls::SendFile;
-use crate::terminal::encode_paste;
+use crate::keeper::protocol::Input;
+use crate::terminal::{HistoryRequest, encode_paste};
 use crate::tui::app::App;
 use crate::tui::approvals::{Question, Stage, Topic};
 use crate::tui::clipboard;
 use crate::tui::dialog::{Prompt, Sheet, then};
 use crate::tui::outer::Request;
 use crate::tui::tab::Serial;
-use crate::tui::text::Paragraph;
+use crate::tui::text::{Paragraph, muted};
 use crate::tui::theme::Role;
 
 const LARGEST_FILE: u64 = 128 << 20;
@@ -26,7 +27,21 @@ fn workspaces(app: &App) -> Vec<PathBuf> {
     roots.chain([app.home.boxes_dir()]).collect()
 }
 
+/// Of a tab's frozen view. What is out of view comes from the keeper, and is copied on arrival.
+pub fn copy_selection(app: &mut App, serial: Serial) {
+    let Some(tab) = app.tabs.get(serial) else { return };
+    let Some(scroll) = &tab.scroll else { return };
+    let (from, to) = scroll.wanted();
+    match scroll.text_in_view((from, to)) {
+        Some(text) => copy(app, text),
+        None => _ = tab.send(Input::History(HistoryRequest::Copy { from, to })),
+    }
+}
+
 pub fn copy(app: &mut App, text: String) {
+    if text.trim().is_empty() {
+        return app.warn("There is nothing there to copy");
+    }
     let (copied, workspaces) = (text.clone(), workspaces(app));
     std::thread::spawn(move || clipboard::copy(&copied, &workspaces));
     put_on_clipboard(app, text);
@@ -54,7 +69,7 @@ pub fn copy_for_program(app: &mut App, serial: Serial, text: String) {
     let preview: String = text.chars().take(LONGEST_PREVIEW).collect();
     let body = vec![
         Paragraph::plain("Your answer holds for this tab. No program can read the clipboard."),
-        Paragraph::new(Role::Muted, preview).after(crate::tui::text::muted("│ ")),
+        Paragraph::new(Role::Muted, preview).after(muted("│ ")),
     ];
     let answer = |may_copy: bool, text: String| {
         then(move |app| {

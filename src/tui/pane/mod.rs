@@ -1,10 +1,10 @@
 //! The panes under a project's summary. A pane is one constant and a row of [`ALL`].
 
 pub mod changes;
-mod network;
-mod processes;
+pub mod network;
+pub mod processes;
 pub mod setup;
-mod timeline;
+pub mod timeline;
 
 use std::time::{Duration, Instant};
 
@@ -109,6 +109,13 @@ impl Panes {
 
     pub fn show_pane(&mut self, wanted: &Pane) {
         self.show(ALL.iter().position(|pane| pane.title == wanted.title).unwrap_or(0));
+    }
+
+    /// A start shows its stages. By the time that the user is back from a tab they are old news.
+    pub fn leave_setup(&mut self) {
+        if self.pane().title == setup::PANE.title {
+            self.show(0);
+        }
     }
 
     pub fn turn(&mut self, step: isize) {

@@ -7,6 +7,7 @@ use color_eyre::eyre::Result;
 use super::{Body, Column, Pane, Row, Table};
 use crate::base::text::command_line;
 use crate::keeper::calls::{KillProcess, ListProcesses};
+use crate::keeper::state::Status;
 use crate::relay::protocol::Process;
 use crate::tui::app::App;
 use crate::tui::command::Command;
@@ -31,9 +32,7 @@ pub const PANE: Pane = Pane {
         ],
         when_empty: "Nothing is running in the box.",
         version: |state, clock| match state.status {
-            crate::keeper::state::Status::Running => {
-                clock.now.as_second().unsigned_abs() / SECONDS_BETWEEN_LOOKS
-            }
+            Status::Running => clock.now.as_second().unsigned_abs() / SECONDS_BETWEEN_LOOKS,
             _ => 0,
         },
         load,

@@ -3,7 +3,7 @@
 use super::{Body, Pane};
 use crate::keeper::state::{Stage, StageOutcome};
 use crate::tui::projects::ProjectView;
-use crate::tui::text::{Paragraph, Phrase, plain};
+use crate::tui::text::{Paragraph, Phrase, muted};
 use crate::tui::theme::Role;
 
 pub const PANE: Pane = Pane { title: "Setup", body: Body::Text(describe) };
@@ -45,5 +45,5 @@ fn headline(stage: &Stage) -> Paragraph {
 }
 
 fn details(stage: &Stage, role: Role) -> impl Iterator<Item = Paragraph> {
-    stage.details.iter().map(move |line| Paragraph::new(role, line).after(plain("  ")))
+    stage.details.iter().map(move |line| Paragraph::new(role, line).after(muted("  · ")))
 }

@@ -11,6 +11,7 @@ pub use scroll::{Motive, Scroll};
 pub use set::Tabs;
 
 use self::link::Link;
+use super::app::Canceller;
 use super::mailbox::Mailbox;
 use super::projects::Handle;
 use super::text::Phrase;
@@ -59,6 +60,8 @@ pub struct Tab {
     /// `None` until the box's state lists it.
     pub info: Option<TabInfo>,
     pub launch: Launch,
+    /// Gives up on opening it.
+    pub opening: Option<Canceller>,
     pub screen: Screen,
     pub scroll: Option<Scroll>,
     /// A question of its own is in the queue.
@@ -85,6 +88,7 @@ impl Tab {
             id: None,
             info: None,
             launch,
+            opening: None,
             screen: Screen::default(),
             scroll: None,
             is_asking: false,

@@ -4,8 +4,10 @@
 
 use unicode_width::UnicodeWidthStr;
 
-use crate::terminal::{HistoryPage, HistoryRequest, Point, Screen, Size};
+use crate::terminal::{HistoryPage, HistoryRequest, Point, Row, Screen, Size};
 use crate::tui::command::Command;
+
+const WORD_BREAKS: &str = " \"'`,;()[]{}<>|│";
 
 /// Why the view is frozen, from the most fleeting reason to the most lasting.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -75,7 +77,7 @@ impl Scroll {
             Command::Left => col.saturating_sub(1),
             Command::Right => col + 1,
             Command::LineStart => 0,
-            Command::LineEnd => self.line_width().saturating_sub(1),
+            Command::LineEnd => self.row()?.text().trim_end().width().saturating_sub(1) as u16,
             Command::PageUp | Command::PageDown => {
                 let rows = command.distance(self.size.rows.into())?;
                 let row = self.cursor.row.saturating_add_signed(rows as i64);
@@ -99,11 +101,39 @@ impl Scroll {
     }
 
     /// The selection, or else the cursor's row.
-    pub fn copy(&self) -> HistoryRequest {
+    pub fn wanted(&self) -> (Point, Point) {
         let row = |col| Point { col, ..self.cursor };
-        let (from, to) =
-            self.selection().unwrap_or((row(0), row(self.size.cols.saturating_sub(1))));
-        HistoryRequest::Copy { from, to }
+        self.selection().unwrap_or((row(0), row(self.size.cols.saturating_sub(1))))
+    }
+
+    /// The text of a range that is all in view. The program may since have drawn over it, so the
+    /// keeper's copy would not be what the user sees.
+    pub fn text_in_view(&self, (first, last): (Point, Point)) -> Option<String> {
+        let index = |point: Point| usize::try_from(point.row.checked_sub(self.page.top)?).ok();
+        let mut text = String::new();
+        for (number, row) in (first.row..).zip(self.page.rows.get(index(first)?..=index(last)?)?) {
+            let at = |col: usize| Point { row: number, col: col as u16 };
+            let inside =
+                row.cells().filter(|(cols, ..)| at(cols.end) > first && at(cols.start) <= last);
+            text.extend(inside.map(|(_, cell, _)| cell));
+            if !row.wrapped {
+                text.truncate(text.trim_end_matches(' ').len());
+                text.extend((number < last.row).then_some('\n'));
+            }
+        }
+        Some(text)
+    }
+
+    /// Selects the word, path or address under the cursor.
+    pub fn select_word(&mut self) {
+        let Some(row) = self.row() else { return };
+        let cells: Vec<_> = row.cells().collect();
+        let words = cells.split(|(_, cell, _)| cell.contains(|c| WORD_BREAKS.contains(c)));
+        let mut spans = words.filter_map(|word| Some(word.first()?.0.start..word.last()?.0.end));
+        if let Some(span) = spans.find(|span| span.contains(&self.cursor.col.into())) {
+            self.anchor = Some(Point { col: span.start as u16, ..self.cursor });
+            self.cursor.col = span.end as u16 - 1;
+        }
     }
 
     /// Takes the answer to a move or a search. False if a search found nothing.
@@ -124,9 +154,8 @@ impl Scroll {
         true
     }
 
-    fn line_width(&self) -> u16 {
-        let index = self.cursor.row.saturating_sub(self.page.top) as usize;
-        self.page.rows.get(index).map_or(0, |row| row.text().trim_end().width() as u16)
+    fn row(&self) -> Option<&Row> {
+        self.page.rows.get(self.cursor.row.checked_sub(self.page.top)? as usize)
     }
 
     fn go_to_row(&mut self, row: u64) -> Option<HistoryRequest> {

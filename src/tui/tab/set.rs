@@ -116,6 +116,10 @@ impl Tabs {
                     let tab =
                         self.add(client, Launch { program, subfolder: PathBuf::new(), yes: false });
                     (tab.id, tab.info) = (Some(info.id), Some(info.clone()));
+                    // Keepers number tabs by the clock, so every dashboard gets the same order.
+                    let later =
+                        self.all.iter().position(|tab| tab.id.is_none_or(|id| id >= info.id));
+                    self.all[later.unwrap_or(0)..].rotate_right(1);
                 }
             }
         }

@@ -28,26 +28,41 @@ pub fn top(app: &App, canvas: &mut Canvas, area: Rect) {
         rest.width -= badge.width;
     }
     let active = app.tabs.place(app.tabs.focus);
-    let labels = |with_words| -> Vec<Phrase> {
-        let tabs = app.tabs.all().iter().map(|tab| {
-            (
-                format!("{}:{}", app.projects.label(&tab.client), tab.name()),
-                tab.standing(with_words),
-            )
-        });
-        let label = |(place, (name, standing)): (usize, (String, Phrase))| {
-            let name = if place == active { plain(name).bold() } else { muted(name) };
-            Phrase::new(Role::Accent, format!("{} ", place + 1)).join(name).join(standing)
-        };
-        [("Overview".into(), Phrase::default())]
-            .into_iter()
-            .chain(tabs)
-            .enumerate()
-            .map(label)
-            .collect()
+    let mut choices = [Detail::Full, Detail::NoWords, Detail::Least]
+        .map(|it| labels(app, it, active))
+        .into_iter();
+    let fits = |labels: &[Phrase]| {
+        labels.iter().map(|it| usize::from(it.width()) + 2).sum::<usize>() <= rest.width.into()
     };
-    let needed: usize = labels(true).iter().map(|label| usize::from(label.width()) + 2).sum();
-    canvas.strip(rest, &labels(needed <= rest.width.into()), active, Hit::Place);
+    let least = choices.next_back().unwrap_or_default();
+    canvas.strip(rest, &choices.find(|labels| fits(labels)).unwrap_or(least), active, Hit::Place);
+}
+
+/// How much the tab bar says of each tab.
+#[derive(Clone, Copy, PartialEq)]
+enum Detail {
+    Full,
+    NoWords,
+    /// Of a project's neighbouring tabs, only the first names it.
+    Least,
+}
+
+fn labels(app: &App, detail: Detail, active: usize) -> Vec<Phrase> {
+    let mut names = vec![("Overview".to_owned(), Phrase::default())];
+    let mut previous = None;
+    for tab in app.tabs.all() {
+        let is_repeated = previous.replace(tab.project()) == Some(tab.project());
+        let name = match detail {
+            Detail::Least if is_repeated => tab.name().to_owned(),
+            _ => app.name_of(tab),
+        };
+        names.push((name, tab.standing(detail == Detail::Full)));
+    }
+    let label = |(place, (name, standing)): (usize, (String, Phrase))| {
+        let name = if place == active { plain(name).bold() } else { muted(name) };
+        Phrase::new(Role::Accent, format!("{} ", place + 1)).join(name).join(standing)
+    };
+    names.into_iter().enumerate().map(label).collect()
 }
 
 /// The work that is under way.
@@ -139,6 +154,10 @@ fn status(app: &App) -> Option<(Phrase, Option<Hint>)> {
         let text = Phrase::new(Role::Warning, format!("▲ {}", question.title)).bold();
         return Some((text, Some(Command::Attend.called("answer"))));
     }
+    let zoomed = app.tabs.focused().filter(|_| app.tabs.is_zoomed);
+    if let Some(tab) = zoomed.filter(|tab| tab.exit_status().is_some()) {
+        return Some((plain(app.name_of(tab)).join(tab.standing(true)), None));
+    }
     let busy = || Some((muted(app.target()?.state.busy.as_ref()?), None));
     job(app).map(|job| (job, Some(Command::Cancel.hint()))).or_else(busy)
 }
@@ -175,12 +194,12 @@ fn hints(app: &App) -> Vec<Hint> {
             named(&[Select, Copy, Find, Older, Newer, Leave])
         }
         (Keyboard::Usual, _, Some(tab)) if tab.exit_status().is_some() => {
-            named(&[Restart, Close, Menu, Help])
+            named(&[Restart, Close, Overview, Menu, Help])
         }
         (_, _, Some(_)) => {
             let arrange = if app.tabs.partner().is_some() { OtherSide } else { Split };
             named(&[
-                Menu, NextTab, Scroll, Zoom, arrange, Close, Quit, Shell, Rename, SendFile, Help,
+                Overview, Menu, NextTab, Quit, Scroll, arrange, Zoom, Close, Shell, Rename, Help,
             ])
         }
         (_, _, None) if app.projects.selected().is_none() => {

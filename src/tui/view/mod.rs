@@ -8,12 +8,12 @@ mod summary;
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Margin, Rect};
-use ratatui::style::Style;
+use ratatui::style::{Modifier, Style};
 
 use super::app::App;
 use super::approvals::{Question, Stage};
 use super::tab::Serial;
-use super::text::{Paragraph, Phrase, duration, muted, wrap};
+use super::text::{Paragraph, Phrase, muted, wrap};
 use super::theme::Role;
 use super::widget::canvas::{
     Canvas, Drawn, after, below, centered, height_of, padded, row, split_bottom,
@@ -89,7 +89,7 @@ fn compose(app: &App, canvas: &mut Canvas, screen: Rect) {
         let faded =
             Style::new().fg(app.theme.color(Role::Border)).bg(app.theme.color(Role::Background));
         let behind = split_bottom(screen, 1).0;
-        canvas.buffer.set_style(behind, faded.remove_modifier(ratatui::style::Modifier::all()));
+        canvas.buffer.set_style(behind, faded.remove_modifier(Modifier::all()));
         dialog.draw(canvas, above_footer);
     }
     if let Some(job) = app.jobs.shown(app.now).filter(|job| job.is_modal) {
@@ -99,20 +99,18 @@ fn compose(app: &App, canvas: &mut Canvas, screen: Rect) {
         let inside = canvas.frame(area, Phrase::default(), Role::Accent);
         canvas.write(padded(inside), &text);
     }
-    bars::footer(app, canvas, footer);
+    // A zoomed tab has the last row, so there the footer borrows the tab bar's when it must.
+    let is_displaced = app.tabs.is_zoomed && !app.is_held();
+    bars::footer(app, canvas, if is_displaced { row(screen, 0) } else { footer });
 }
 
 /// Docked outside the tab's border, where no program can draw.
 fn ask(app: &App, canvas: &mut Canvas, area: Rect, question: &Question) {
     question.sheet.draw_at(canvas, area);
-    let left =
-        question.expires().map(|expires| expires.duration_since(app.clock.now).as_secs().max(10));
-    let note = match (question.stage, left) {
+    let left = question.expires().map(|expires| expires.duration_since(app.clock.now).as_secs());
+    let note = match (question.stage, left.map(|seconds| seconds.max(0))) {
         (Stage::Guarded(_), _) => " waiting for a pause in typing ".to_owned(),
-        (_, Some(seconds)) if seconds > 10 => {
-            format!(" refused in {} ", duration(seconds.unsigned_abs() * 1000))
-        }
-        (_, Some(_)) => " about to be refused ".to_owned(),
+        (_, Some(seconds)) => format!(" {}:{:02} left to answer ", seconds / 60, seconds % 60),
         (_, None) => String::new(),
     };
     canvas.write(after(row(area, area.height - 1), 2), &muted(note));

@@ -3,7 +3,7 @@
 use ratatui::layout::Rect;
 
 use crate::tui::app::App;
-use crate::tui::pane::{ALL, Body, Column, Panes};
+use crate::tui::pane::{ALL, Body, Column, Pane, Panes};
 use crate::tui::text::{Phrase, muted, plain};
 use crate::tui::theme::Role;
 use crate::tui::widget::canvas::{Canvas, Hit, after, below, padded, row};
@@ -17,7 +17,7 @@ pub fn draw(app: &App, canvas: &mut Canvas, area: Rect) {
     let border = if panes.has_focus { Role::Accent } else { Role::Border };
     let inside = canvas.frame(area, Phrase::default(), border);
     canvas.hit(area, Hit::Rows(None));
-    let title = |(index, pane): (usize, &&crate::tui::pane::Pane)| match index == panes.active {
+    let title = |(index, pane): (usize, &&Pane)| match index == panes.active {
         true => plain(pane.title).bold(),
         false => muted(pane.title),
     };

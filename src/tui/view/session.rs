@@ -46,7 +46,7 @@ pub fn draw(app: &App, canvas: &mut Canvas, area: Rect, tab: &Tab) {
 
 fn border(app: &App, canvas: &mut Canvas, area: Rect, tab: &Tab, has_focus: bool) -> Rect {
     let view = app.projects.named(tab.project());
-    let name = plain(format!("{}:{}", app.projects.label(&tab.client), tab.name())).bold();
+    let name = plain(app.name_of(tab)).bold();
     let title = name.join(view.map(|view| view.setting()).unwrap_or_default());
     let used = title.width() + 4;
     let stands_out = has_focus && app.tabs.partner().is_some();
