@@ -23,6 +23,8 @@ use crate::terminal::{Effects, Emulator, Seen, Size};
 /// Between two screens for one viewer. The first after a pause, such as a key's echo, goes at once.
 const FRAME_INTERVAL: Duration = Duration::from_millis(8);
 const LARGEST_READ: usize = 64 * 1024;
+/// While a program floods, each step of a key's way to another tab waits for one such read.
+const LARGEST_READ_IN_A_FLOOD: usize = 4 * 1024;
 const MOST_QUEUED_WRITES: usize = 64;
 /// Something that the program left running may keep its terminal open for ever.
 const TIME_FOR_LAST_OUTPUT: Duration = Duration::from_millis(100);
@@ -82,13 +84,16 @@ impl Tab {
     }
 
     async fn read_output(&self, keeper: &Keeper) {
-        let mut buffer = vec![0; LARGEST_READ];
+        let (mut buffer, mut is_flood) = (vec![0; LARGEST_READ], false);
         let mut read_waiting = |pty: &OwnedFd| {
+            let buffer =
+                &mut buffer[..if is_flood { LARGEST_READ_IN_A_FLOOD } else { LARGEST_READ }];
             // A PTY gives a few kilobytes at a time, so take all that it has before drawing.
             let mut length = rustix::io::read(pty, &mut buffer[..])?;
             while let Ok(more @ 1..) = rustix::io::read(pty, &mut buffer[length..]) {
                 length += more;
             }
+            is_flood = length == buffer.len();
             Ok((length > 0).then(|| lock(&self.emulator).feed(&buffer[..length])))
         };
         while let Ok(Some(effects)) = self.pty.async_io(Interest::READABLE, &mut read_waiting).await
