@@ -69,6 +69,11 @@ pub trait Dialog {
     fn draw(&self, canvas: &mut Canvas, room: Rect);
 
     fn hints(&self) -> Vec<Hint>;
+
+    /// Whether what lies behind it must keep its colours.
+    fn previews(&self) -> bool {
+        false
+    }
 }
 
 /// The columns and rows that a window's border and padding take.

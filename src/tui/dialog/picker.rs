@@ -82,6 +82,7 @@ impl Picker {
         Self { stays_open: true, ..self }
     }
 
+    /// Takes back what the items' previews did.
     pub fn on_cancel(self, then: Then) -> Self {
         Self { on_cancel: Some(then), ..self }
     }
@@ -167,6 +168,10 @@ impl Dialog for Picker {
         if let Some(note) = self.place.note(self.shown.len()) {
             canvas.footnote(area, note);
         }
+    }
+
+    fn previews(&self) -> bool {
+        self.on_cancel.is_some()
     }
 
     fn hints(&self) -> Vec<Hint> {

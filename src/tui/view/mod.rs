@@ -89,7 +89,9 @@ fn compose(app: &App, canvas: &mut Canvas, screen: Rect) {
         let faded =
             Style::new().fg(app.theme.color(Role::Border)).bg(app.theme.color(Role::Background));
         let behind = split_bottom(screen, 1).0;
-        canvas.buffer.set_style(behind, faded.remove_modifier(Modifier::all()));
+        if !dialog.previews() {
+            canvas.buffer.set_style(behind, faded.remove_modifier(Modifier::all()));
+        }
         dialog.draw(canvas, above_footer);
     }
     if let Some(job) = app.jobs.shown(app.now).filter(|job| job.is_modal) {
