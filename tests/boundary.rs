@@ -3,7 +3,6 @@
 
 mod common;
 
-use std::fs::File;
 use std::net::TcpListener;
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixListener};

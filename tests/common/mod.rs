@@ -60,7 +60,7 @@ fn within<T>(limit: Duration, mut look: impl FnMut() -> Option<T>) -> Option<T> 
 pub fn cannot_run(reason: &str) {
     assert!(std::env::var_os("CI").is_none(), "this test cannot run: {reason}");
     let test = std::thread::current().name().unwrap_or_default().to_owned();
-    writeln!(std::io::stderr(), "\n*** NOT RUN: {test}: {reason}").unwrap();
+    let _ = writeln!(std::io::stderr(), "\n*** NOT RUN: {test}: {reason}");
 }
 
 #[track_caller]
