@@ -21,9 +21,7 @@ use self::image::Image;
 use self::options::Options;
 use self::running::RunningContainer;
 use super::{Backend, Boundary, Plan, Started};
-use crate::base::dir::if_exists;
 use crate::project::BackendKind;
-use crate::relay::protocol::GUEST_PROVIDED;
 
 /// Waited only where a program's output stays open after its end, held by something it left behind.
 const OUTPUT_DELAY: Duration = Duration::from_secs(2);
@@ -57,7 +55,7 @@ impl Backend for Container {
         engine.client.remove(&name)?;
         let options = Options::prepare(&engine, plan, &name)?;
 
-        let certificates = provided_certificates(plan)?;
+        let certificates = plan.certificates()?;
         let builder = image::Builder::new(&engine, &certificates, progress)?;
         let launch = |image: &Image| RunningContainer::start(&engine, &name, &options, image);
         let image = builder.ensure()?;
@@ -87,10 +85,4 @@ impl Backend for Container {
 /// An engine is shared by all users and SafeDev homes, which may each have a box of this name.
 fn container_name(name: &str, dir: &Path) -> String {
     format!("{name}-{}", &blake3::hash(dir.as_os_str().as_encoded_bytes()).to_hex()[..8])
-}
-
-fn provided_certificates(plan: &Plan) -> Result<String> {
-    let provided = plan.mounts.iter().find(|mount| mount.guest == Path::new(GUEST_PROVIDED));
-    let read = provided.map(|mount| std::fs::read_to_string(mount.host.join("certificates.pem")));
-    Ok(read.map(if_exists).transpose()?.flatten().unwrap_or_default())
 }
