@@ -18,6 +18,9 @@ use crate::project::{Config, Home, Project};
 const OLDEST: [u32; 3] = [2, 1, 3];
 const GET_LIMA: &str = "install Lima 2.1.3 or later (`brew install lima`, or see lima-vm.io)";
 
+/// Lima has a key of its own, and the user's agent could only stall ssh or ask them questions.
+const SSH_AGENT: &str = "SSH_AUTH_SOCK";
+
 /// Lima's sockets lie below its home, and the path of a socket is short.
 const LONGEST_HOME: usize = if cfg!(target_os = "macos") { 76 } else { 80 } - NAME_LENGTH;
 const NAME_LENGTH: usize = 12;
@@ -179,6 +182,7 @@ impl Limactl {
         for option in ["ControlMaster=no", "ControlPath=none", "BatchMode=yes", "LogLevel=ERROR"] {
             command.args(["-o", option]);
         }
+        command.env_remove(SSH_AGENT);
         // A connection that a laptop's sleep has cut is noticed within two minutes.
         command.args(["-o", "ServerAliveInterval=15", "-o", "ServerAliveCountMax=8"]);
         command.arg(format!("lima-{name}")).arg(OsString::from_vec(line));
@@ -188,7 +192,7 @@ impl Limactl {
     fn command(&self, args: &[&str]) -> Command {
         let mut command = Command::new(&self.program);
         command.args(["--tty=false", "--log-format=json"]).args(args).current_dir("/");
-        command.env("LIMA_HOME", &self.home).env("PATH", &self.path);
+        command.env("LIMA_HOME", &self.home).env("PATH", &self.path).env_remove(SSH_AGENT);
         command
     }
 
