@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 
+use super::app::Worker;
 use super::command::Command;
 use super::dialog::{Dialog, Gesture, Outcome, Sheet, Then, then};
 use super::projects::Handle;
@@ -52,7 +53,14 @@ impl Question {
         for (choice, offer) in approval.choices.iter().enumerate() {
             let (client, approval) = (client.clone(), approval.id);
             let answer = then(move |app| {
-                app.call("Answering", &client, Answer { approval, choice }, |_, ()| {});
+                let client = client.clone();
+                let send = move |worker: &Worker| worker.call(&client, Answer { approval, choice });
+                app.attempt("Answering".into(), false, send, |app, outcome| {
+                    if let Err(error) = outcome {
+                        app.approvals.take_back_answers();
+                        app.warn(format!("The answer was not taken: {error:#}"));
+                    }
+                });
             });
             sheet = sheet.button(offer.key, &offer.label, answer);
         }
@@ -125,6 +133,12 @@ impl Approvals {
             let question = self.0.remove(index);
             self.0.push(Question { stage: Stage::PutOff, ..question });
         }
+    }
+
+    /// Puts those that a keeper still holds back in the queue.
+    fn take_back_answers(&mut self) {
+        let is_held = |it: &&mut Question| it.stage == Stage::Answered && it.expires().is_some();
+        self.0.iter_mut().filter(is_held).for_each(|question| question.stage = Stage::PutOff);
     }
 
     /// Call it only when no input is waiting, so that keys typed earlier still meet the guard.

@@ -4,7 +4,7 @@ use safedev::keeper::Client;
 use safedev::keeper::calls::{Launch, OpenTab, Program};
 use safedev::project::{Choices, Found, Home, Project};
 
-use crate::common::{assert_lacks, eventually, scenario, wait_until};
+use crate::common::{eventually, scenario, wait_until};
 use crate::{Dashboard, shell};
 
 #[test]
@@ -32,7 +32,8 @@ fn fifty_projects_and_twenty_tabs_stay_usable_during_a_flood() {
         let terminal = world.terminal(&[]);
         terminal.wait_for("1 of 50");
         terminal.press("/r47");
-        assert_lacks(&terminal.wait_for("○ repo47"), "○ repo03");
+        terminal.wait_for("○ repo47");
+        terminal.wait_until_gone("○ repo03");
         terminal.press("\r");
         terminal.click("2 repo01:yes");
         terminal.wait_for("│flood");
@@ -44,7 +45,7 @@ fn fifty_projects_and_twenty_tabs_stay_usable_during_a_flood() {
         }
         terminal.command("1");
         terminal.command("p");
-        terminal.wait_for("21 ");
+        terminal.wait_for("21 cat");
     });
 }
 

@@ -86,6 +86,7 @@ fn closing_asks_only_while_something_runs() {
         terminal.wait_until_gone("Close shop:shell?");
         assert_eq!(world.client().state().unwrap().tabs.len(), 1, "it opens on Cancel");
         terminal.command("x");
+        terminal.wait_for("Close shop:shell?");
         terminal.click("Close it");
         wait_until("the tab to go", || world.client().state().unwrap().tabs.is_empty());
     });

@@ -16,7 +16,7 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use ratatui::layout::Rect;
 
-pub use jobs::{Canceller, Jobs};
+pub use jobs::{Canceller, Jobs, Worker};
 pub use news::News;
 
 use super::approvals::{Approvals, Stage};

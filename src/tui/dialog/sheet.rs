@@ -14,6 +14,7 @@ use crate::tui::widget::list::Prose;
 
 const USUAL_WIDTH: u16 = 68;
 const GAP: u16 = 2;
+const LEAST_TEXT: u16 = 3;
 
 struct Button {
     key: Option<char>,
@@ -106,12 +107,16 @@ impl Sheet {
 
     pub fn draw_at(&self, canvas: &mut Canvas, area: Rect) {
         let inside = window(canvas, area, &self.title, self.tone);
-        let (body, buttons) = split_bottom(inside, self.button_rows(inside.width));
+        // In a low window the text keeps some rows, and stacked choices scroll.
+        let most = inside.height.saturating_sub(LEAST_TEXT).max(2);
+        let (body, buttons) = split_bottom(inside, self.button_rows(inside.width).min(most));
         if let Some(more) = self.body.draw(canvas, body) {
             canvas.footnote(area, more);
         }
         let mut rest = below(buttons, 1);
-        for (index, label) in self.labels().enumerate() {
+        let hidden = (self.chosen + 1).saturating_sub(rest.height.into());
+        let hidden = if self.is_stacked.get() { hidden } else { 0 };
+        for (index, label) in self.labels().enumerate().skip(hidden) {
             let mark = if index == self.chosen { "▸" } else { " " };
             let taken = canvas.write(rest, &plain(mark).join(label));
             canvas.hit(taken, Hit::Dialog(Some(index)));

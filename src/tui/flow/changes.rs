@@ -7,7 +7,7 @@ use color_eyre::eyre::bail;
 use super::history;
 use crate::keeper::calls::{Diff, DiffFile, PlanRollback, RollbackTarget, Span};
 use crate::snapshot::{Change, EntryPath, Folded};
-use crate::tui::app::App;
+use crate::tui::app::{App, Worker};
 use crate::tui::dialog::{Item, Picker, Sheet};
 use crate::tui::projects::Handle;
 use crate::tui::text::{Paragraph, Phrase, change_counts, muted};
@@ -32,13 +32,14 @@ pub fn sign(change: &Change) -> Phrase {
 }
 
 pub fn browse(app: &mut App, client: &Handle, span: Span, title: &str) {
-    let (asked, title) = (client.clone(), title.to_owned());
-    app.wait_for("Looking for changes", client, Diff(span), move |app, all| {
-        list(app, &asked, span, title, all);
-    });
+    let (client, title) = (client.clone(), title.to_owned());
+    let build =
+        move |worker: &Worker| Ok(list(&client, span, title, worker.call(&client, Diff(span))?));
+    app.work("Looking for changes", true, build, App::show);
 }
 
-pub fn list(app: &mut App, client: &Handle, span: Span, title: String, all: Vec<Change>) {
+/// There may be 100,000 changes, so this is not for the drawing thread.
+pub fn list(client: &Handle, span: Span, title: String, all: Vec<Change>) -> Picker {
     let all = Arc::new(all);
     let folded = Folded::of(&all);
     let folders = folded.folders.iter().map(|(folder, summary)| {
@@ -48,13 +49,23 @@ pub fn list(app: &mut App, client: &Handle, span: Span, title: String, all: Vec<
         item.lead(muted("  ")).note(change_counts((*summary).into()))
     });
     let files = folded.others.iter().map(|change| item(client, span, change));
-    app.show(Picker::new(title, folders.chain(files).collect()).filtered().staying_open());
+    Picker::new(title, folders.chain(files).collect()).filtered().staying_open()
 }
 
-pub fn unfold(app: &mut App, client: &Handle, span: Span, all: &[Change], folder: &EntryPath) {
-    let inside = all.iter().filter(|change| change.path.is_within(folder));
-    let items = inside.map(|change| item(client, span, change)).collect();
-    app.show(Picker::new(format!("{folder}/"), items).filtered().staying_open());
+pub fn unfold(
+    app: &mut App,
+    client: &Handle,
+    span: Span,
+    all: &Arc<Vec<Change>>,
+    folder: &EntryPath,
+) {
+    let (client, all, folder) = (client.clone(), all.clone(), folder.clone());
+    let build = move |_: &Worker| {
+        let inside = all.iter().filter(|change| change.path.is_within(&folder));
+        let items = inside.map(|change| item(&client, span, change)).collect();
+        Ok(Picker::new(format!("{folder}/"), items).filtered().staying_open())
+    };
+    app.work("Listing the files", true, build, App::show);
 }
 
 fn item(client: &Handle, span: Span, change: &Change) -> Item {

@@ -176,6 +176,9 @@ impl Panes {
                     let (client, clock, load) = (view.client.clone(), clock.clone(), table.load);
                     let take = move |app: &mut App, rows| app.panes.take(&subject, table, rows);
                     mailbox.compute(move || load(&client, &clock), take);
+                } else if is_rested && self.prose.is_empty() {
+                    self.prose.set(vec![Paragraph::new(Role::Muted, "Loading…")]);
+                    return true;
                 }
             }
         }

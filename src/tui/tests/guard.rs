@@ -73,3 +73,15 @@ fn a_question_that_was_put_off_stays_shut() {
     assert!(fixture.press("esc").wait(PAUSE).app.approvals.open().is_none());
     assert!(!is_answered(&fixture));
 }
+
+#[test]
+fn the_smallest_terminal_shows_the_command_and_the_selected_choice() {
+    let mut fixture = Fixture::new(40, 10);
+    fixture.in_shell().ask(SHOP, SHELL);
+    fixture.wait(AT_ONCE).wait(PAUSE);
+    for key in ["d", "w"] {
+        let picture = fixture.press(key).picture();
+        assert!(picture.contains("Command: npm install"), "{picture}");
+        assert!(picture.contains(&format!("▸ {key} ")), "{picture}");
+    }
+}

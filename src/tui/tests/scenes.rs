@@ -77,14 +77,8 @@ pub const ALL: &[(&str, Arrange)] = &[
         f.press("tab down enter");
     }),
     ("action_changes", |f| {
-        let shop = f.shop();
-        changes::list(
-            &mut f.app,
-            &shop,
-            Span::Action(1),
-            "What npm install changed".into(),
-            changed(),
-        );
+        let title = "What npm install changed".into();
+        f.app.show(changes::list(&f.shop(), Span::Action(1), title, changed()));
     }),
     ("diff", |f| {
         let lines = ["@@ -1,2 +1,2 @@", " const total =", "-  price;", "+  price * count;"];

@@ -67,7 +67,7 @@ fn compose(app: &App, canvas: &mut Canvas, screen: Rect) {
     let question = app.approvals.open();
     let (body, dock) = match question {
         Some(question) => {
-            let most = above_footer.height - ROWS_BEHIND_A_QUESTION;
+            let most = (above_footer.height - ROWS_BEHIND_A_QUESTION).max(SMALLEST.1 - 2);
             split_bottom(above_footer, question.sheet.height(screen.width).min(most))
         }
         None => (body_of(app, screen), Rect::default()),

@@ -50,6 +50,10 @@ pub struct Prose {
 }
 
 impl Prose {
+    pub fn is_empty(&self) -> bool {
+        self.paragraphs.is_empty()
+    }
+
     pub fn set(&mut self, paragraphs: Vec<Paragraph>) {
         if self.paragraphs != paragraphs {
             self.paragraphs = paragraphs;
