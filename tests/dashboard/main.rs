@@ -1,4 +1,5 @@
 //! The dashboard, as the real program on a PTY with real boxes.
+#![cfg(test)]
 
 #[path = "../common/mod.rs"]
 mod common;
