@@ -127,6 +127,7 @@ impl Grid {
 
     /// Writes ASCII text or one cell, which must fit in the row.
     pub fn write(&mut self, text: &str, pen: &Pen) {
+        self.narrow_emoji_under_cursor();
         let is_plain = match text {
             GAP | "\u{fffd}" => false,
             _ => text.is_ascii() || text.chars().nth(1).is_none(),
@@ -135,6 +136,21 @@ impl Grid {
         let stand_in = || if width(text) == 2 { "？" } else { "?" };
         self.parser.process(if is_plain { text } else { stand_in() }.as_bytes());
         self.extend(self.cursor().1);
+    }
+
+    /// A program that counts `❤️` as one column, as vim does, writes over its second. The plain form
+    /// of the character then stays, where a blank would lose it.
+    fn narrow_emoji_under_cursor(&mut self) {
+        let (row, col) = self.cursor();
+        let is_second_half =
+            || self.parser.screen().cell(row, col).is_some_and(|cell| cell.is_wide_continuation());
+        if col < self.extents[usize::from(row)] && is_second_half() {
+            let (start, text, pen) = self.cell_before(row, col);
+            if let Some(plain) = text.strip_suffix('\u{fe0f}').filter(|plain| width(plain) == 1) {
+                self.set_cursor(row, start);
+                self.write(plain, &pen);
+            }
+        }
     }
 
     /// Continues the line at the start of the next row, scrolling if need be.

@@ -30,6 +30,7 @@ fn sequences_leave_the_text_and_cursor_that_xterm_does() {
         ("half a wide character", "界界\x1b[2Gx", " x界", (0, 2)),
         ("a mark", "e\u{301}x", "e\u{301}x", (0, 2)),
         ("emoji", "👨‍👩‍👧‍👦🇯🇵👍🏽❤️1️⃣", "👨‍👩‍👧‍👦🇯🇵👍🏽❤️1️⃣", (0, 9)),
+        ("an emoji counted as one column", "❤️\x1b[1;2Hx", "❤x", (0, 2)),
         ("widening at the edge", "012345678❤️x", "012345678\n❤️x", (1, 3)),
         ("widening in the corner", "\x1b[4;10H❤️\x1b[3;10Hx", "\n\n         x\n❤️", (2, 9)),
         ("reordering marks", "a\u{202e}b\u{200b}", "ab", (0, 2)),
