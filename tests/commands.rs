@@ -126,10 +126,7 @@ fn inspect_shows_only_what_changed_during_the_action() {
         world.in_box("mkdir -p old/deep; echo 1 > old/deep/file").ok();
         world.safedev(&["inspect", "last"]).ok();
         world.write("by-the-host", "before");
-        assert_eq!(
-            world.in_box("sleep 0.02; echo more >> README; mv old new; exit 2").status,
-            Some(2)
-        );
+        assert_eq!(world.in_box("echo more >> README; mv old new; exit 2").status, Some(2));
         world.write("later", "after");
 
         let action = world.json(&["inspect", "last"]);
@@ -261,5 +258,53 @@ fn trust_is_never_inherited() {
         assert_has(&world.safedev(&["run", "true"]).failed(), "not the folder that SafeDev knew");
         world.safedev(&["up", "--yes"]).ok();
         assert!(world.client().project().state.allow.is_empty());
+    });
+}
+
+#[test]
+fn inspect_shows_the_processes_that_were_seen_and_rollback_warns_of_a_moved_head() {
+    scenario(|world| {
+        world.safedev(&["snapshot"]).ok();
+        let script = "echo ready; sh -c 'until [ -e go ]; do sleep 0.05; done'; git commit -qm second --allow-empty";
+        let mut running = started(world, script);
+        let tree = || world.json(&["inspect", "last"])["processes"].to_string();
+        wait_until("the child to be seen", || tree().contains("\"  sh -c 'until"));
+        world.write("go", "");
+        assert!(running.wait().unwrap().success());
+
+        assert_has(&tree(), "[\"bash -c ");
+        assert!(world.json(&["inspect", "last"])["backend_command"].is_string());
+        assert_has(&world.safedev(&["rollback", "--yes"]).ok(), "Warning: HEAD has moved");
+        assert_eq!(world.on_host("git log -1 --format=%s").ok(), "second\n");
+    });
+}
+
+#[test]
+fn private_dependency_folders_stay_off_the_host_and_are_still_rolled_back() {
+    scenario(|world| {
+        world.set_config("private_dependencies = true");
+        world.write("node_modules/native.node", "for the host");
+        world.write("packages/web/package.json", "{}");
+        world.in_box("echo first > node_modules/native.node").ok();
+        world.safedev(&["snapshot"]).ok();
+        world
+            .in_box("echo second | tee node_modules/native.node packages/web/node_modules/new")
+            .ok();
+        assert_eq!(
+            world.json(&["inspect", "last"])["changes"],
+            serde_json::json!({ "added": 1, "modified": 1, "removed": 0 })
+        );
+        assert!(!world.has("packages/web/node_modules/new"));
+
+        world.safedev(&["rollback", "--yes"]).ok();
+        assert_eq!(
+            world.in_box("cat node_modules/*; ls packages/web/node_modules").ok(),
+            "first\n"
+        );
+        world.safedev(&["stop"]).ok();
+        assert_eq!(
+            (&*world.read("node_modules/native.node"), world.has(".venv")),
+            ("for the host", false)
+        );
     });
 }

@@ -1,6 +1,7 @@
 //! What can be typed. The comments here are the help text.
 
 use std::ffi::OsString;
+use std::num::NonZeroU16;
 use std::path::PathBuf;
 
 use clap::{Parser, Subcommand};
@@ -91,6 +92,9 @@ pub enum Command {
     /// Change the project's network rules, or read its log
     #[command(subcommand)]
     Net(NetCommand),
+    /// Forward the box's ports to this machine by hand
+    #[command(subcommand)]
+    Port(PortCommand),
     /// Remove the box, its home and its snapshots, and keep the repo
     Destroy {
         /// Do not ask first
@@ -194,6 +198,23 @@ pub enum NetCommand {
         /// How many of the latest to show
         #[arg(long, default_value_t = 1000)]
         limit: usize,
+        #[arg(long)]
+        json: bool,
+    },
+}
+
+#[derive(Subcommand)]
+pub enum PortCommand {
+    /// Forward a port whenever the box runs
+    Add {
+        port: NonZeroU16,
+        /// The port on this machine [default: the same]
+        host_port: Option<NonZeroU16>,
+    },
+    /// Stop forwarding a port
+    Rm { port: NonZeroU16 },
+    /// Show the forwarded ports
+    List {
         #[arg(long)]
         json: bool,
     },

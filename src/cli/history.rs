@@ -21,6 +21,7 @@ use crate::project::journal::{Action, ChangeCounts};
 use crate::snapshot::{EntryPath, Folded, Kept, Snapshot};
 
 const MOST_LISTED: usize = 20;
+const MOST_TEXTS: usize = 500;
 
 pub fn snapshot(place: &Place, json: bool) -> Result<()> {
     let client = Client::new(place.known_or_added(Default::default(), false)?);
@@ -74,12 +75,16 @@ pub fn diff(place: &Place, args: &args::Diff) -> Result<()> {
             .into_iter()
             .map(|(folder, summary)| format!("{folder}/: {}", ChangeCounts::from(summary))),
     )?;
-    for change in others {
+    let (with_text, rest) = others.split_at(others.len().min(MOST_TEXTS));
+    for change in with_text {
         output::line(format!("{}: {}", change.path, change.kind))?;
         let text = output::call(&client, DiffFile { span, path: change.path.clone() })?;
         output::lines(text.into_iter().map(|line| format!("    {}", paint(line))))?;
     }
-    Ok(())
+    if !rest.is_empty() {
+        eprintln!("safedev: only the first {MOST_TEXTS} files are shown with their text");
+    }
+    output::lines(rest.iter().map(|change| format!("{}: {}", change.path, change.kind)))
 }
 
 pub fn rollback(place: &Place, args: args::Rollback) -> Result<()> {
@@ -167,34 +172,10 @@ pub fn inspect(place: &Place, which: WhichAction, json: bool) -> Result<()> {
             snapshots_path,
         });
     }
-    let outcome = match (action.status, action.duration_ms.map(|ms| ms as f64 / 1000.0)) {
-        (Some(status), Some(seconds)) => format!("exit status {status} after {seconds:.2} s"),
-        (None, Some(seconds)) => format!("ended after {seconds:.2} s; its status was not seen"),
-        (_, None) => "still running, or its end was not seen".into(),
-    };
-    let snapshots = [("before", action.snapshot_before), ("after", action.snapshot_after)];
-    let snapshots = snapshots.into_iter().filter_map(|(side, id)| Some(format!("{} {side}", id?)));
-    let or_none =
-        |items: Vec<String>| if items.is_empty() { "none".into() } else { items.join(", ") };
-    let fields = [
-        ("Action", Some(format!("{} ({})", action.id, action.kind))),
-        ("Command", Some(action.command)),
-        ("Folder", Some(action.directory)),
-        ("Started", Some(local_time(action.started))),
-        ("Outcome", Some(outcome)),
-        (
-            "Policy",
-            Some(format!("{} mode, {} network, {}", action.mode, action.network, action.backend)),
-        ),
-        ("Approval", action.approval),
-        ("Hosts", Some(or_none(action.hosts))),
-        ("Snapshots", Some(or_none(snapshots.collect()))),
-        ("Store", Some(printable(snapshots_path))),
-        ("Config", Some(printable(config_path))),
-        ("Changes", Some(action.changes.map_or("not known".into(), |counts| counts.to_string()))),
-    ];
-    output::lines(
-        fields.into_iter().filter_map(|(name, value)| Some(format!("{name:<11}{}", value?))),
-    )?;
-    output::lines(action.outline.iter().map(|line| format!("{:11}{line}", "")))
+    let mut facts = vec![("Action", format!("{} ({})", action.id, action.kind))];
+    facts.extend(action.facts(local_time(action.started)));
+    facts.extend(action.outline.into_iter().map(|line| ("", line)));
+    facts.extend(["Processes"].into_iter().chain(std::iter::repeat("")).zip(action.processes));
+    facts.extend([("Store", printable(snapshots_path)), ("Config", printable(config_path))]);
+    output::lines(facts.into_iter().map(|(name, value)| format!("{name:<11}{value}")))
 }

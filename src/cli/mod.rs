@@ -8,6 +8,7 @@ mod list;
 mod locate;
 mod net;
 mod output;
+mod port;
 mod prompt;
 mod run;
 mod streams;
@@ -45,6 +46,7 @@ pub fn main() -> Result<i32> {
         Command::Diff(diff) => history::diff(&place, &diff),
         Command::Rollback(rollback) => history::rollback(&place, rollback),
         Command::Inspect { action, json } => history::inspect(&place, action, json),
+        Command::Port(command) => port::run(&place, command),
         Command::Net(command) => net::run(&place, command),
     }
     .map(|()| 0)

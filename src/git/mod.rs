@@ -4,6 +4,7 @@
 
 mod config;
 mod guard;
+mod head;
 mod index;
 mod locate;
 mod modules;
@@ -20,6 +21,7 @@ mod walk;
 mod watch;
 
 pub use config::{Identity, box_gitconfig, identity};
+pub use head::head;
 pub use notice::{Notice, NoticeKind};
 pub use shared::Shared;
 

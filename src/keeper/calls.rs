@@ -35,6 +35,7 @@ macro_rules! with_calls {
             ListProcesses, false => Vec<Process>;
             KillProcess, false => ();
             ChangeRule, true => ();
+            ChangePort, true => ();
             TakeSnapshot, true => Snapshot;
             ListSnapshots, true => Vec<Snapshot>;
             Inspect, true => Action;
@@ -176,6 +177,13 @@ pub enum RuleChange {
     Allow,
     Deny,
     Forget,
+}
+
+/// Pins a port of the box to one of the host's or, without one, stops forwarding it.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct ChangePort {
+    pub guest: u16,
+    pub host: Option<u16>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

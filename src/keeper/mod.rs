@@ -2,10 +2,12 @@
 
 pub mod calls;
 mod client;
+mod image;
 mod launch;
 pub mod protocol;
 pub mod server;
 pub mod state;
 
 pub use client::{Client, Exchange, InputSender, Step};
+pub use image::build_image;
 pub use launch::KEEPER_ROLE;

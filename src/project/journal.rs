@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::{BackendKind, Mode, Network, Project};
 use crate::base::log::Log;
 use crate::base::stored::Stored;
+use crate::base::text::{counted, duration};
 
 /// About 60,000 actions, and as many again in the older generation.
 const SIZE_LIMIT: u64 = 32 << 20;
@@ -40,6 +41,10 @@ pub struct Action {
     pub mode: Mode,
     pub network: Network,
     pub backend: BackendKind,
+    /// The host process through which the box was reached.
+    pub backend_command: Option<String>,
+    /// Those that were seen, each indented below its parent.
+    pub processes: Vec<String>,
     /// What was approved, and by whom.
     pub approval: Option<String>,
     pub snapshot_before: Option<u32>,
@@ -57,6 +62,32 @@ pub struct ChangeCounts {
     pub added: u64,
     pub modified: u64,
     pub removed: u64,
+}
+
+impl Action {
+    /// What a front end shows of it, by name, apart from its processes and its outline.
+    pub fn facts(&self, started: String) -> Vec<(&'static str, String)> {
+        let outcome = match (self.status, self.duration_ms.map(duration)) {
+            (Some(status), Some(took)) => format!("exit status {status} after {took}"),
+            (None, Some(took)) => format!("ended after {took}; its status was not seen"),
+            (_, None) => "still running, or its end was not seen".into(),
+        };
+        let sides = [("before", self.snapshot_before), ("after", self.snapshot_after)];
+        let sides = sides.into_iter().filter_map(|(side, id)| Some(format!("{} {side}", id?)));
+        let facts = [
+            ("Command", self.command.clone()),
+            ("Folder", self.directory.clone()),
+            ("Started", started),
+            ("Outcome", outcome),
+            ("Policy", format!("{} mode, {} network, {}", self.mode, self.network, self.backend)),
+            ("Backend", self.backend_command.clone().unwrap_or_default()),
+            ("Approval", self.approval.clone().unwrap_or_default()),
+            ("Hosts", if self.hosts.is_empty() { "none".into() } else { self.hosts.join(", ") }),
+            ("Snapshots", sides.collect::<Vec<_>>().join(", ")),
+            ("Changes", self.changes.map_or("not known".into(), |counts| counts.to_string())),
+        ];
+        facts.into_iter().filter(|(_, value)| !value.is_empty()).collect()
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -126,7 +157,7 @@ impl fmt::Display for ChangeCounts {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let counts = [(self.added, "added"), (self.modified, "changed"), (self.removed, "removed")];
         let parts: Vec<_> = (counts.iter().filter(|(count, _)| *count > 0))
-            .map(|(count, verb)| format!("{} {verb}", crate::base::text::counted(*count, "file")))
+            .map(|(count, verb)| format!("{} {verb}", counted(*count, "file")))
             .collect();
         f.pad(&if parts.is_empty() { "no files changed".to_owned() } else { parts.join(", ") })
     }

@@ -5,6 +5,7 @@ mod home;
 mod identity;
 pub mod journal;
 mod policy;
+mod private;
 mod state;
 
 pub use config::Config;

@@ -29,6 +29,8 @@ pub struct State {
     pub network: Option<Network>,
     pub allow: Vec<String>,
     pub deny: Vec<String>,
+    /// The host's port for each of the box's that the user forwarded by hand.
+    pub pinned_ports: BTreeMap<u16, u16>,
     /// By the agent's name, once the user has chosen.
     pub logins: BTreeMap<String, LoginChoice>,
 }
@@ -85,6 +87,7 @@ impl Project {
             network: choices.network,
             allow: Vec::new(),
             deny: Vec::new(),
+            pinned_ports: BTreeMap::new(),
             logins: BTreeMap::new(),
         };
         let project = Self { home: home.clone(), name, state };

@@ -57,6 +57,12 @@ pub enum Task {
     Listen {
         port: u16,
     },
+    /// The ports that programs listen on.
+    Listeners,
+    /// Replies with a connection to this loopback port.
+    Dial {
+        port: u16,
+    },
     Processes,
     /// Who made the connection that came from this port.
     Owner {
@@ -137,6 +143,7 @@ pub enum Answer {
     Done,
     Spawned { pid: u32 },
     Processes(Vec<Process>),
+    Listeners(Vec<Listener>),
     Origin(Origin),
     Observed(Observation),
 }
@@ -158,6 +165,12 @@ pub struct Process {
     pub cpu_time_ms: u64,
     /// An age rather than a time, since a guest has a clock of its own.
     pub age_ms: u64,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Listener {
+    pub port: u16,
+    pub argv: Vec<String>,
 }
 
 /// Where a request came from.

@@ -148,15 +148,6 @@ pub fn short_size(bytes: u64) -> String {
     }
 }
 
-pub fn duration(milliseconds: u64) -> String {
-    match milliseconds / 1000 {
-        ..10 => format!("{:.1}s", milliseconds as f64 / 1000.0),
-        seconds @ 10..60 => format!("{seconds}s"),
-        seconds @ 60..3600 => format!("{}m{:02}s", seconds / 60, seconds % 60),
-        seconds => format!("{}h{:02}m", seconds / 3600, seconds / 60 % 60),
-    }
-}
-
 /// `+1,204 ~3 -1`.
 pub fn change_counts(counts: ChangeCounts) -> Phrase {
     let kinds = [

@@ -7,4 +7,4 @@ mod store;
 
 pub use keep::rescue;
 pub use merge::{Agreed, reset, sync};
-pub use store::HEAD;
+pub use store::{HEAD, Listing, resolve};

@@ -9,8 +9,10 @@ use jiff::Timestamp;
 use tokio::sync::Notify;
 
 use super::Keeper;
-use super::attribution::file_clock;
+use super::attribution::FileClock;
 use super::caller::{Caller, Serve};
+use super::live::LiveBox;
+use super::sightings::Sightings;
 use crate::base::lock;
 use crate::base::text::printable;
 use crate::keeper::calls::Inspect;
@@ -22,6 +24,8 @@ const MOST_HOSTS: usize = 200;
 
 pub struct Actions {
     book: Mutex<Book>,
+    clock: FileClock,
+    pub begun: Notify,
     pub ended: Notify,
     /// Held during a review.
     pub reviewing: tokio::sync::Mutex<()>,
@@ -41,6 +45,7 @@ pub struct Tracked {
     pub window: std::ops::RangeInclusive<Timestamp>,
     /// Its first process, where that is not a job's.
     pub process: Option<u32>,
+    sightings: Sightings,
 }
 
 impl Actions {
@@ -48,11 +53,21 @@ impl Actions {
         let journal = Journal::of(project);
         let last_id = journal.recent(1)?.first().map_or(0, |action| action.id);
         let book = Book { journal, last_id, open: BTreeMap::new(), unreviewed: Vec::new() };
-        Ok(Self { book: Mutex::new(book), ended: Notify::new(), reviewing: Default::default() })
+        Ok(Self {
+            book: Mutex::new(book),
+            clock: FileClock::of(project)?,
+            begun: Notify::new(),
+            ended: Notify::new(),
+            reviewing: Default::default(),
+        })
     }
 
     pub fn take_unreviewed(&self) -> Vec<Tracked> {
         std::mem::take(&mut lock(&self.book).unreviewed)
+    }
+
+    pub fn any_open(&self) -> bool {
+        !lock(&self.book).open.is_empty()
     }
 
     pub fn open(&self) -> Vec<Tracked> {
@@ -88,7 +103,7 @@ impl Keeper {
         };
         let state = self.project().state;
         let mut book = lock(&self.actions.book);
-        let window = file_clock()..=Timestamp::MAX;
+        let window = self.actions.clock.now().next..=Timestamp::MAX;
         let action = Action {
             id: book.last_id + 1,
             kind,
@@ -100,6 +115,8 @@ impl Keeper {
             mode: state.mode,
             network: state.network(),
             backend: state.backend,
+            backend_command: None,
+            processes: Vec::new(),
             approval: None,
             snapshot_before: before.map(|id| id.0),
             snapshot_after: None,
@@ -110,7 +127,9 @@ impl Keeper {
         book.journal.begin(&action)?;
         let id = action.id;
         book.last_id = id;
-        book.open.insert(id, Tracked { action, window, process: None });
+        book.open
+            .insert(id, Tracked { action, window, process: None, sightings: Sightings::default() });
+        self.actions.begun.notify_one();
         self.records_changed();
         Ok(id)
     }
@@ -140,7 +159,7 @@ impl Keeper {
             return;
         };
         let now = Timestamp::now();
-        tracked.window = *tracked.window.start()..=now;
+        tracked.window = *tracked.window.start()..=self.actions.clock.now().last;
         tracked.action.status = status;
         tracked.action.duration_ms =
             Some(now.duration_since(tracked.action.started).as_millis().max(0) as u64);
@@ -148,6 +167,19 @@ impl Keeper {
         if tracked.action.changes.is_none() {
             lock(&self.actions.book).unreviewed.push(tracked);
             self.actions.ended.notify_one();
+        }
+    }
+
+    /// Adds the box's present processes to the actions that they belong to.
+    pub(super) async fn sample_processes(&self, live: &LiveBox) {
+        let Ok(processes) = live.link.processes().await else { return };
+        let jobs = live.jobs.borrow();
+        for (id, tracked) in &mut lock(&self.actions.book).open {
+            let job = jobs.values().find(|job| job.action == Some(*id));
+            if let Some(root) = tracked.process.or(job.and_then(|job| job.pid)) {
+                tracked.sightings.add(root, &processes);
+                tracked.action.processes = tracked.sightings.tree();
+            }
         }
     }
 

@@ -5,28 +5,48 @@
 //! bystanders: they are not counted, shown or undone with the action.
 
 use std::collections::HashMap;
+use std::fs::File;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use color_eyre::eyre::Result;
 use jiff::Timestamp;
 use rustix::fs::Stat;
-use serde::{Deserialize, Serialize};
 
 use super::actions::Tracked;
 use super::diff::Present;
-use crate::base::dir::if_exists;
-use crate::base::stored::Stored;
 use crate::project::Project;
-use crate::project::journal::{Action, ActionId, ActionKind};
-use crate::snapshot::{Area, Change, EntryPath, SnapshotId};
+use crate::project::journal::ActionKind;
+use crate::snapshot::{Area, Change};
 
-/// The clock that file times come from, which may lag behind the real one.
-pub fn file_clock() -> Timestamp {
-    #[cfg(target_os = "linux")]
-    let now = rustix::time::clock_gettime(rustix::time::ClockId::RealtimeCoarse);
-    #[cfg(not(target_os = "linux"))]
-    let now = rustix::time::clock_gettime(rustix::time::ClockId::Realtime);
-    Timestamp::new(now.tv_sec, now.tv_nsec as i32).unwrap_or_default()
+/// Reads the clock that file times come from, which lags behind the real one, by touching a file.
+pub struct FileClock(File);
+
+/// Changes so far have times up to `last`, and those to come have times from `next`.
+pub struct Moment {
+    pub last: Timestamp,
+    pub next: Timestamp,
+}
+
+impl FileClock {
+    pub fn of(project: &Project) -> Result<Self> {
+        Ok(Self(File::create(project.dir().join("clock"))?))
+    }
+
+    /// Linux 6.13 and later move that clock on when a file changes again after its time was read,
+    /// which makes the moment sharp. Elsewhere its two times are equal within one tick.
+    pub fn now(&self) -> Moment {
+        let touch = || {
+            self.0.set_modified(SystemTime::UNIX_EPOCH).ok()?;
+            change_time(&rustix::fs::fstat(&self.0).ok()?)
+        };
+        let [last, next] = [(); 2].map(|()| touch().unwrap_or_else(Timestamp::now));
+        Moment { last, next }
+    }
+}
+
+fn change_time(stat: &Stat) -> Option<Timestamp> {
+    Timestamp::new(stat.st_ctime as _, stat.st_ctime_nsec as _).ok()
 }
 
 #[derive(Clone, Copy)]
@@ -80,55 +100,14 @@ impl Attributor {
     }
 
     fn times(&self, area: Area, path: &Path) -> Option<Times> {
-        let root = self.present.root(area);
+        let (root, path) = self.present.locate(area, path);
         let stat: Stat = match path.as_os_str().is_empty() {
             true => rustix::fs::fstat(root).ok()?,
             false => root.stat(path).ok()?,
         };
-        let changed = Timestamp::new(stat.st_ctime as _, stat.st_ctime_nsec as _).ok()?;
+        let changed = change_time(&stat)?;
         let maybe_moved =
             (stat.st_ctime, stat.st_ctime_nsec) != (stat.st_mtime, stat.st_mtime_nsec);
         Some(Times { changed, maybe_moved })
     }
-}
-
-#[derive(Serialize, Deserialize)]
-struct Bystanders {
-    paths: Vec<EntryPath>,
-}
-
-impl Stored for Bystanders {
-    const VERSION: u32 = 1;
-}
-
-/// They are kept by the snapshot after the action, and go when it does.
-fn folder(project: &Project, after: SnapshotId) -> PathBuf {
-    project.dir().join("bystanders").join(after.to_string())
-}
-
-pub fn save_bystanders(
-    project: &Project,
-    action: ActionId,
-    after: SnapshotId,
-    changes: Vec<Change>,
-) -> Result<()> {
-    if changes.is_empty() {
-        return Ok(());
-    }
-    std::fs::create_dir_all(folder(project, after))?;
-    let paths = changes.into_iter().map(|change| change.path).collect();
-    Bystanders { paths }.save(&folder(project, after).join(format!("{action}.json")))
-}
-
-pub fn bystanders(project: &Project, action: &Action) -> Result<Vec<EntryPath>> {
-    let Some(after) = action.snapshot_after.map(SnapshotId) else { return Ok(Vec::new()) };
-    let file = folder(project, after).join(format!("{}.json", action.id));
-    Ok(Bystanders::load(&file)?.map(|stored| stored.paths).unwrap_or_default())
-}
-
-pub fn forget_bystanders(project: &Project, removed: &[SnapshotId]) -> Result<()> {
-    for after in removed {
-        if_exists(std::fs::remove_dir_all(folder(project, *after)))?;
-    }
-    Ok(())
 }

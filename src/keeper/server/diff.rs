@@ -2,13 +2,14 @@
 
 use std::collections::HashSet;
 use std::io::Read;
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
 use color_eyre::eyre::{Result, bail};
 
 use super::caller::{Caller, Serve};
-use super::{Keeper, attribution};
+use super::{Keeper, notes};
 use crate::base::dir::Dir;
 use crate::base::text::{printable, size};
 use crate::keeper::calls::{Diff, DiffFile, Span};
@@ -22,30 +23,39 @@ const TIME_TO_DIFF: Duration = Duration::from_secs(1);
 
 /// The files as they are now.
 pub struct Present {
+    /// The private folders and the home.
+    roots: Vec<(EntryPath, Dir)>,
     workspace: Dir,
-    home: Dir,
 }
 
 impl Present {
     pub fn of(project: &Project) -> Result<Self> {
-        Ok(Self { workspace: Dir::open(project.root())?, home: Dir::open(&project.box_home())? })
+        let private = project
+            .private_folders()?
+            .into_iter()
+            .map(|(at, folder)| (EntryPath::workspace(at), folder));
+        let roots = private.chain([(EntryPath::home(""), project.box_home())]);
+        let roots =
+            roots.map(|(at, folder)| Ok((at, Dir::open(&folder)?))).collect::<Result<_>>()?;
+        Ok(Self { roots, workspace: Dir::open(project.root())? })
     }
 
-    pub fn root(&self, area: Area) -> &Dir {
-        match area {
-            Area::Workspace => &self.workspace,
-            Area::Home => &self.home,
-        }
+    /// The host folder that holds a path, and the path below it.
+    pub fn locate<'a>(&self, area: Area, path: &'a Path) -> (&Dir, &'a Path) {
+        let mut roots = self.roots.iter().filter(|(at, _)| at.area == area);
+        let found =
+            roots.find_map(|(at, root)| Some((root, path.strip_prefix(at.relative()).ok()?)));
+        found.unwrap_or((&self.workspace, path))
     }
 
     /// The start of a file, or the target of a link.
     fn read(&self, path: &EntryPath, limit: u64) -> Vec<u8> {
-        let (root, mut bytes) = (self.root(path.area), Vec::new());
+        let ((root, path), mut bytes) = (self.locate(path.area, path.relative()), Vec::new());
         let link =
             |dir: &Dir, name: &_| Ok(rustix::fs::readlinkat(dir, name, Vec::new())?.into_bytes());
-        match root.file(path.relative()).and_then(|file| file.take(limit).read_to_end(&mut bytes)) {
+        match root.file(path).and_then(|file| file.take(limit).read_to_end(&mut bytes)) {
             Ok(_) => bytes,
-            Err(_) => root.in_parent(path.relative(), link).unwrap_or_default(),
+            Err(_) => root.in_parent(path, link).unwrap_or_default(),
         }
     }
 }
@@ -74,7 +84,7 @@ impl Keeper {
             }
             return Ok(None);
         };
-        let bystanders = attribution::bystanders(&self.project(), &action)?;
+        let bystanders = notes::bystanders(&self.project(), &action)?;
         Ok(Some(Sides { from, to: action.snapshot_after.map(SnapshotId), bystanders }))
     }
 }

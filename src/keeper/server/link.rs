@@ -14,7 +14,7 @@ use super::channel::Channel;
 use crate::base::lock;
 use crate::keeper::protocol::Refusal;
 use crate::relay::protocol::{
-    Answer, Failure, Order, Origin, Process, Report, RequestId, Spawn, Task,
+    Answer, Failure, Listener, Order, Origin, Process, Report, RequestId, Spawn, Task,
 };
 use crate::relay::wire::BOX_FRAME_LIMIT;
 
@@ -130,6 +130,18 @@ impl Link {
             Answer::Origin(origin) => Ok(origin),
             _ => Err(nonsense()),
         }
+    }
+
+    pub async fn listeners(&self) -> Result<Vec<Listener>> {
+        match self.request(Task::Listeners).await? {
+            Answer::Listeners(listeners) => Ok(listeners),
+            _ => Err(nonsense()),
+        }
+    }
+
+    pub async fn dial(&self, port: u16) -> Result<UnixStream> {
+        let (_, mut fds) = self.timely(self.next_id(), Task::Dial { port }).await?;
+        fds.pop().map(UnixStream::from).ok_or_else(nonsense)
     }
 
     /// Returns when the process or the whole box has ended.

@@ -1,7 +1,7 @@
 //! What a keeper holds for as long as its box runs.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use color_eyre::eyre::Result;
@@ -11,7 +11,7 @@ use super::approvals::Asker;
 use super::caller::{Caller, Serve};
 use super::furnish::Furnishing;
 use super::link::Link;
-use super::{Keeper, connections, installs, registries, tabs};
+use super::{Keeper, connections, installs, ports, registries, tabs};
 use crate::agent::Agent;
 use crate::backend::Running;
 use crate::base::lock;
@@ -31,6 +31,8 @@ pub struct LiveBox {
     /// `None` after the last sync.
     pub git: Mutex<Option<git::Shared>>,
     pub jobs: watch::Sender<HashMap<RequestId, Job>>,
+    pub backend_command: OnceLock<Option<String>>,
+    pub ports: ports::Ports,
     pub tabs: tabs::Tabs,
     pub passes: installs::Passes,
     pub registries: registries::Registries,

@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use color_eyre::eyre::{OptionExt, Result, WrapErr};
 
-use super::Keeper;
 use super::actions::Tracked;
-use super::attribution::{Attributor, save_bystanders};
+use super::attribution::Attributor;
+use super::{Keeper, notes, sightings, snapshots};
 use crate::project::Project;
 use crate::project::journal::ChangeCounts;
 use crate::snapshot::{
@@ -32,12 +32,18 @@ impl Keeper {
         // A task of its own, so that no action is dropped if this wait is.
         let _ = tokio::spawn(async move {
             let _turn = keeper.actions.reviewing.lock().await;
-            let ended = keeper.actions.take_unreviewed();
+            let mut ended = keeper.actions.take_unreviewed();
             if ended.is_empty() {
                 return;
             }
             let shared = keeper.clone();
             let work = move |store: &mut Store, progress: &Progress| {
+                let held_by = shared.live().and_then(|live| {
+                    live.backend_command.get_or_init(sightings::backend_command).clone()
+                });
+                ended
+                    .iter_mut()
+                    .for_each(|tracked| tracked.action.backend_command.clone_from(&held_by));
                 Review { store, progress, project: shared.project() }
                     .run(ended, || shared.is_idle())
             };
@@ -46,6 +52,9 @@ impl Keeper {
                 keeper.report(reviewed.wrap_err("cannot tell what the last command changed"));
             reviewed.iter().flatten().for_each(|tracked| keeper.record(&tracked.action));
             if reviewed.iter().flatten().any(|tracked| tracked.action.snapshot_after.is_some()) {
+                if let Some(live) = keeper.live() {
+                    keeper.with_git(&live, None, crate::git::Shared::scan).await;
+                }
                 keeper.prune_snapshots().await;
             }
         })
@@ -66,23 +75,28 @@ impl Review<'_> {
         let Some(last) = ended.iter().rfind(|tracked| tracked.action.snapshot_before.is_some())
         else {
             if baseline_is_stale && is_idle() {
-                self.store.take(Reason::Baseline, "", self.progress)?;
+                self.take(Reason::Baseline, "")?;
             }
             return Ok(ended);
         };
-        let after = self.store.take(Reason::AfterAction, &last.action.command, self.progress)?.id;
+        let after = self.take(Reason::AfterAction, &last.action.command)?.id;
         for tracked in &mut ended {
             let Some(before) = tracked.action.snapshot_before.map(SnapshotId) else { continue };
             let changes = self.store.diff(before, after)?.into_iter();
-            let (own, bystanders): (Vec<_>, _) =
+            let (own, bystanders): (Vec<_>, Vec<_>) =
                 changes.partition(|change| attributor.is_by(change, tracked));
-            save_bystanders(&self.project, tracked.action.id, after, bystanders)?;
+            let bystanders = bystanders.into_iter().map(|change| change.path).collect();
+            notes::save_bystanders(&self.project, tracked.action.id, after, bystanders)?;
             let action = &mut tracked.action;
             (action.snapshot_after, action.changes) =
                 (Some(after.0), Some(Summary::of(&own).into()));
             action.outline = Folded::of(&own).outline();
         }
         Ok(ended)
+    }
+
+    fn take(&mut self, reason: Reason, label: &str) -> Result<Snapshot> {
+        snapshots::take(self.store, &self.project, reason, label, self.progress)
     }
 
     /// A plain run has no snapshot of its own. If it changed anything it gets the last one before

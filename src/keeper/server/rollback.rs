@@ -8,7 +8,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::caller::{Caller, Serve};
 use super::live::{LiveBox, shown_command};
-use super::{Keeper, attribution};
+use super::{Keeper, notes};
 use crate::keeper::calls::{PlanRollback, Rollback, RollbackPlan, RollbackTarget, RolledBack};
 use crate::project::journal::{Action, ActionKind, Journal};
 use crate::relay::protocol::{Process, Task};
@@ -128,7 +128,7 @@ impl Keeper {
             pinned: RollbackTarget::Action(id),
             target: Target::Action { before, after },
             title: format!("Undo action {id} ({})", action.command),
-            left_alone: attribution::bystanders(&self.project(), &action)?,
+            left_alone: notes::bystanders(&self.project(), &action)?,
             warnings: warnings.collect(),
             undone: vec![action],
         })
@@ -206,11 +206,13 @@ impl Serve for PlanRollback {
     async fn serve(self, keeper: &Arc<Keeper>, caller: &Caller) -> Result<RollbackPlan> {
         let Resolved { pinned, target, title, undone, left_alone, warnings } =
             keeper.resolve(self.0, caller).await?;
+        let project = keeper.project();
         let preview = move |store: &mut Store, progress: &Progress| {
             store.protect(left_alone);
-            store.preview(&target, progress)
+            Ok((store.preview(&target, progress)?, notes::moved_head(&project, target.source())))
         };
-        let preview = keeper.with_store("Looking for changes", Some(caller), preview).await?;
+        let (preview, moved_head) =
+            keeper.with_store("Looking for changes", Some(caller), preview).await?;
         let leftovers = match keeper.live() {
             Some(live) => keeper.leftovers(&live, &undone).await?,
             None => Vec::new(),
@@ -222,7 +224,7 @@ impl Serve for PlanRollback {
             outline: Folded::of(&preview.changes).outline(),
             kept: explained(preview.kept),
             ends: leftovers.iter().map(|process| shown_command(&process.argv)).collect(),
-            warnings,
+            warnings: warnings.into_iter().chain(moved_head).collect(),
         })
     }
 }

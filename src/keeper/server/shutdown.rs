@@ -32,6 +32,7 @@ impl Keeper {
         self.state.send_modify(|state| state.status = Status::Stopping);
         let ended = end(self, &live).await;
         live.tabs.close_all();
+        live.ports.close_all();
         self.actions_cut_off();
         self.review().await;
         self.state.send_modify(|state| {
@@ -53,6 +54,7 @@ pub(super) async fn end(keeper: &Arc<Keeper>, live: &Arc<LiveBox>) -> Result<()>
     let stopping = live.clone();
     blocking(move || lock(&stopping.running).stop()).await?;
     let Ok(project) = keeper.intact_project() else { return Ok(()) };
+    keeper.report(project.tidy_private_folders());
     let live = live.clone();
     let finish =
         move || lock(&live.git).take().map_or(Ok(Vec::new()), |git| hand_over(git, &project));
@@ -62,10 +64,9 @@ pub(super) async fn end(keeper: &Arc<Keeper>, live: &Arc<LiveBox>) -> Result<()>
 
 /// The last sync, with the box gone.
 pub fn hand_over(mut git: git::Shared, project: &Project) -> Result<Vec<git::Notice>> {
-    let mut notices = git.scan()?;
     let finished =
         git.finish().wrap_err("the box has stopped, but not all of its commits are on the host");
-    notices.extend(finished?);
+    let notices = finished?;
     let _ = std::fs::remove_file(unsynced_mark(project));
     Ok(notices)
 }

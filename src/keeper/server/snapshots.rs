@@ -8,12 +8,12 @@ use color_eyre::eyre::Result;
 use tokio::sync::{Mutex, MutexGuard};
 
 use super::caller::{Caller, Hold, Serve};
-use super::{Keeper, attribution, blocking};
+use super::{Keeper, blocking, notes};
 use crate::base::text::counted;
 use crate::keeper::calls::{ListSnapshots, TakeSnapshot};
 use crate::keeper::protocol::Event;
 use crate::project::Project;
-use crate::snapshot::{Limits, Progress, Reason, Recovery, Roots, Snapshot, SnapshotId, Store};
+use crate::snapshot::{Limits, Progress, Reason, Recovery, Roots, Snapshot, Store};
 
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(200);
 
@@ -29,8 +29,20 @@ impl Snapshots {
     }
 }
 
-pub fn roots(project: &Project) -> Roots {
-    Roots { workspace: project.root().to_owned(), home: project.box_home(), private: Vec::new() }
+fn roots(project: &Project) -> Result<Roots> {
+    let private = project.private_folders()?;
+    Ok(Roots { workspace: project.root().to_owned(), home: project.box_home(), private })
+}
+
+pub fn take(
+    store: &mut Store,
+    project: &Project,
+    reason: Reason,
+    label: &str,
+    progress: &Progress,
+) -> Result<Snapshot> {
+    let snapshot = store.take(reason, label, progress)?;
+    notes::save_head(project, snapshot.id).map(|()| snapshot)
 }
 
 impl Keeper {
@@ -49,7 +61,7 @@ impl Keeper {
             blocking(move || {
                 let _kept_until_done = (turn, hold);
                 let project = keeper.intact_project()?;
-                let mut store = Store::open(&project.snapshots_dir(), roots(&project))?;
+                let mut store = Store::open(&project.snapshots_dir(), roots(&project)?)?;
                 match store.take_recovery() {
                     Some(Recovery::Finished(_)) => {
                         keeper.notify("an interrupted rollback has been finished")
@@ -84,9 +96,10 @@ impl Keeper {
         label: &str,
         caller: Option<&Caller>,
     ) -> Result<Snapshot> {
-        let label = label.to_owned();
-        let take =
-            move |store: &mut Store, progress: &Progress| store.take(reason, &label, progress);
+        let (label, project) = (label.to_owned(), self.project());
+        let take = move |store: &mut Store, progress: &Progress| {
+            take(store, &project, reason, &label, progress)
+        };
         let snapshot = self.with_store("Taking a snapshot", caller, take).await?;
         self.records_changed();
         Ok(snapshot)
@@ -101,8 +114,9 @@ impl Keeper {
         if self.snapshots.has_any.load(Ordering::Relaxed) {
             return Ok(());
         }
-        let first = |store: &mut Store, progress: &Progress| match store.list()?.is_empty() {
-            true => store.take(Reason::Baseline, "", progress).map(Some),
+        let project = self.project();
+        let first = move |store: &mut Store, progress: &Progress| match store.list()?.is_empty() {
+            true => take(store, &project, Reason::Baseline, "", progress).map(Some),
             false => Ok(None),
         };
         if let Some(first) =
@@ -126,8 +140,8 @@ impl Keeper {
     pub(super) async fn prune_snapshots(self: &Arc<Self>) {
         let (needed, project) = (self.snapshots_in_use(), self.project());
         let prune = move |store: &mut Store, _: &Progress| {
-            let removed: Vec<SnapshotId> = store.prune(Limits::default(), &needed)?.removed;
-            attribution::forget_bystanders(&project, &removed)
+            store.prune(Limits::default(), &needed)?;
+            notes::keep_only(&project, &store.list()?)
         };
         self.report(self.with_store("Pruning snapshots", None, prune).await);
     }

@@ -96,6 +96,8 @@ impl Keeper {
             running: Mutex::new(started.running),
             git: Mutex::new(Some(git)),
             jobs: Default::default(),
+            backend_command: Default::default(),
+            ports: Default::default(),
             tabs: Default::default(),
             passes: Default::default(),
             registries: Default::default(),
@@ -135,8 +137,7 @@ impl Keeper {
 
 fn build(project: &Project, config: &Config, stages: &Stages) -> Result<Built> {
     let backend = backend::of(project.state.backend)?;
-    let git = git::Shared::open(project.root(), &project.workspace(), &project.git_dir())
-        .wrap_err("cannot prepare the box's git folder")?;
+    let git = git::Shared::open(project.root(), &project.workspace(), &project.git_dir())?;
     stages.done(vec![format!("{} at {}", project.root().display(), project.workspace().display())]);
 
     stages.begin("Project profile");
@@ -152,6 +153,10 @@ fn build(project: &Project, config: &Config, stages: &Stages) -> Result<Built> {
     let mut plan = furnishing.plan(project, config, &project.box_home())?;
     plan.mounts.push(backend::Mount::read_write(project.root(), project.workspace()));
     plan.mounts.extend(git.mounts());
+    project.choose_private_folders(config)?;
+    for (path, folder) in project.private_folders()? {
+        plan.mounts.push(backend::Mount::read_write(folder, project.workspace().join(path)));
+    }
     let state = &project.state;
     stages.done(vec![format!(
         "{} mode, {} network, {}",

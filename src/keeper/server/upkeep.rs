@@ -13,6 +13,7 @@ use crate::git;
 
 const SYNC_INTERVAL: Duration = Duration::from_millis(500);
 const SAMPLE_INTERVAL: Duration = Duration::from_secs(1);
+const FIRST_LOOK: Duration = Duration::from_millis(30);
 const MOST_SAMPLES: usize = 240;
 /// A scan walks the workspace, so it gets this share of the time at most.
 const SCAN_SHARE: u32 = 200;
@@ -23,6 +24,8 @@ pub(super) fn begin(keeper: &Arc<Keeper>, live: &Arc<LiveBox>) {
     let upkeep = || Upkeep { keeper: keeper.clone(), live: live.clone() };
     tokio::spawn(upkeep().keep_in_step());
     tokio::spawn(upkeep().measure());
+    tokio::spawn(upkeep().watch_ports());
+    tokio::spawn(upkeep().watch_processes());
     tokio::spawn(upkeep().scan());
     tokio::spawn(upkeep().refresh_baseline());
 }
@@ -67,6 +70,26 @@ impl Upkeep {
                     state.usage.drain(..state.usage.len().saturating_sub(MOST_SAMPLES));
                 });
             }
+        }
+    }
+
+    async fn watch_ports(self) {
+        while self.after(SYNC_INTERVAL).await {
+            self.keeper.forward_ports(&self.live).await;
+        }
+    }
+
+    /// Looks often while an action is young, and ever more seldom as it goes on.
+    async fn watch_processes(self) {
+        let mut pause = FIRST_LOOK;
+        while self.is_current() {
+            if tokio::time::timeout(pause, self.keeper.actions.begun.notified()).await.is_ok() {
+                pause = FIRST_LOOK;
+                continue;
+            } else if self.keeper.actions.any_open() {
+                self.keeper.sample_processes(&self.live).await;
+            }
+            pause = (pause + pause / 8).min(SAMPLE_INTERVAL * 2);
         }
     }
 

@@ -22,6 +22,8 @@ pub struct Config {
     pub mode: Option<Mode>,
     /// For projects that are added from now on.
     pub backend: Option<BackendKind>,
+    /// Keeps node_modules and .venv inside the box. Unset, it is on for a Mac alone.
+    pub private_dependencies: Option<bool>,
     pub network: NetworkConfig,
     pub dashboard: DashboardConfig,
     pub container: ContainerConfig,

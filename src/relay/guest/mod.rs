@@ -7,6 +7,7 @@ pub mod privileges;
 mod processes;
 pub mod seccomp;
 pub mod shim;
+mod sockets;
 mod stream;
 
 use std::io;
@@ -31,13 +32,18 @@ const SHIM_SOCKET: &str = "safedev-relay";
 struct Relay {
     link: Mutex<UnixStream>,
     jobs: Jobs,
+    listeners: Mutex<sockets::Listeners>,
 }
 
 /// Serves the keeper until the link closes.
 pub fn serve(link: UnixStream, mut inbox: Inbox) -> io::Result<()> {
     // Otherwise programs in the box, which share the relay's user, could trace it or take its link.
     rustix::process::set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
-    let relay = Arc::new(Relay { link: Mutex::new(link.try_clone()?), jobs: Jobs::default() });
+    let relay = Arc::new(Relay {
+        link: Mutex::new(link.try_clone()?),
+        jobs: Jobs::default(),
+        listeners: Mutex::default(),
+    });
     listen::for_shims(&relay)?;
     relay.in_background(jobs::reap)?;
     while let Some((Order { id, task }, _)) = inbox.receive(&link)? {
@@ -64,9 +70,20 @@ impl Relay {
                 relay.jobs.end(job);
                 Ok(Answer::Done)
             }),
+            Task::Listeners => {
+                self.reply(id, Ok(Answer::Listeners(lock(&self.listeners).current())))
+            }
+            Task::Dial { port } => {
+                let dial = move |relay: &Self| match sockets::dial(port) {
+                    Ok(stream) => relay
+                        .report(&Report::Reply { id, outcome: Ok(Answer::Done) }, &[stream.into()]),
+                    Err(error) => relay.reply(id, Err(error)),
+                };
+                self.in_background(dial).unwrap_or_else(|error| self.reply(id, Err(error)));
+            }
             Task::Processes => self.reply(id, Ok(Answer::Processes(processes::all()))),
             Task::Owner { port } => {
-                let origin = processes::owner_of_port(port).map(|pid| self.origin(pid));
+                let origin = sockets::owner_of_port(port).map(|pid| self.origin(pid));
                 self.reply(id, Ok(Answer::Origin(origin.unwrap_or_default())));
             }
             Task::AwaitExit { pid } => self.reply_later(id, move |_| {

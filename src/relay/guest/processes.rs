@@ -2,8 +2,7 @@
 
 use std::collections::HashSet;
 use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader, Read};
-use std::path::Path;
+use std::io::{self, Read};
 use std::time::Instant;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
@@ -67,29 +66,12 @@ pub fn await_exit(number: u32, deadline: Option<Instant>) {
     });
 }
 
-/// The process that holds the connected TCP socket with this local port.
-pub fn owner_of_port(port: u16) -> Option<u32> {
-    let suffix = format!(":{port:04X}");
-    let inode = ["/proc/net/tcp", "/proc/net/tcp6"].into_iter().find_map(|table| {
-        BufReader::new(File::open(table).ok()?).lines().map_while(Result::ok).find_map(|line| {
-            let fields: Vec<_> = line.split_whitespace().collect();
-            let (local, inode) = (fields.get(1)?, *fields.get(9)?);
-            (local.ends_with(&suffix) && inode != "0").then(|| format!("socket:[{inode}]"))
-        })
-    })?;
-    let holds = |pid: &u32| {
-        let handles = fs::read_dir(format!("/proc/{pid}/fd")).into_iter().flatten().flatten();
-        handles.filter_map(|fd| fs::read_link(fd.path()).ok()).any(|to| to == Path::new(&inode))
-    };
-    pids().find(holds)
-}
-
-fn pids() -> impl Iterator<Item = u32> {
+pub fn pids() -> impl Iterator<Item = u32> {
     let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
     entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok())
 }
 
-fn describe(pid: u32) -> Option<Process> {
+pub fn describe(pid: u32) -> Option<Process> {
     let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
     let stat = String::from_utf8_lossy(&stat);
     // The name may itself hold spaces and brackets.

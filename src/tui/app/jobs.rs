@@ -93,6 +93,10 @@ pub struct Worker {
 }
 
 impl Worker {
+    pub fn show_progress(&self, text: &str) {
+        text.clone_into(&mut lock(&self.shared).progress);
+    }
+
     pub fn call<C: Call>(&self, client: &Client, call: C) -> Result<C::Output> {
         let exchange = client.begin(call)?;
         // The call may have started a keeper, whose stages should be seen from the first.

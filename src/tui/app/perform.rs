@@ -86,6 +86,7 @@ impl App {
             Command::Mode => project::change_mode(self, client),
             Command::Network => network::change_setting(self, client),
             Command::Rules => network::edit_rules(self, client),
+            Command::Build => lifecycle::build(self, client),
             Command::Snapshot => history::take_snapshot(self, client),
             Command::Rollback => history::choose_rollback(self, client),
             Command::Inspect => history::inspect_last(self, client),

@@ -10,7 +10,7 @@ use crate::snapshot::{Kept, Reason, Snapshot};
 use crate::tui::app::App;
 use crate::tui::dialog::{Item, Picker, Sheet, then};
 use crate::tui::projects::Handle;
-use crate::tui::text::{Paragraph, change_counts, duration, muted, short_path};
+use crate::tui::text::{Paragraph, change_counts, muted, short_path};
 use crate::tui::theme::Role;
 
 const MOST_OFFERED: usize = 100;
@@ -131,29 +131,13 @@ pub fn inspect_last(app: &mut App, client: &Handle) {
 }
 
 pub fn inspect(app: &mut App, client: &Handle, action: &Action) {
-    let outcome = match (action.status, action.duration_ms.map(duration)) {
-        (Some(status), Some(took)) => format!("exit status {status} after {took}"),
-        (None, Some(took)) => format!("ended after {took}; its status was not seen"),
-        (_, None) => "still running, or its end was not seen".into(),
-    };
-    let sides = [("before", action.snapshot_before), ("after", action.snapshot_after)];
-    let sides = sides.into_iter().filter_map(|(side, id)| Some(format!("{} {side}", id?)));
-    let fields = [
-        ("Command", action.command.clone()),
-        ("Folder", action.directory.clone()),
-        ("Started", app.clock.format(action.started, "%F %T")),
-        ("Outcome", outcome),
-        ("Policy", format!("{} mode, {} network, {}", action.mode, action.network, action.backend)),
-        ("Approval", action.approval.clone().unwrap_or_default()),
-        ("Hosts", if action.hosts.is_empty() { "none".into() } else { action.hosts.join(", ") }),
-        ("Snapshots", sides.collect::<Vec<_>>().join(", ")),
-        ("Records", short_path(&client.project().dir())),
-        ("Changes", action.changes.map_or("not known".into(), |counts| counts.to_string())),
-    ];
-    let known = fields.iter().filter(|(_, value)| !value.is_empty());
-    let body = known
-        .map(|(name, value)| Paragraph::field(name, value))
-        .chain(section("Files", outline(&action.outline)));
+    let mut facts = action.facts(app.clock.format(action.started, "%F %T"));
+    facts.push(("Records", short_path(&client.project().dir())));
+    facts.push(("Config", short_path(&client.project().home.config_file())));
+    let processes = action.processes.iter().map(|line| Paragraph::new(Role::Text, line));
+    let body = (facts.iter().map(|(name, value)| Paragraph::field(name, value)))
+        .chain(section("Files", outline(&action.outline)))
+        .chain(section("Processes", processes));
     let title = format!("{}: action {} ({})", app.projects.label(client), action.id, action.kind);
     let mut sheet = Sheet::new(title, Role::Accent, body.collect()).width(84).dismiss('c', "Close");
     if action.snapshot_before.is_some() {

@@ -93,3 +93,13 @@ pub fn confirm_destroy(app: &mut App, client: Handle, doomed: &[String]) {
         });
     }));
 }
+
+pub fn build(app: &mut App, client: &Handle) {
+    let kind = client.project().state.backend;
+    app.work(
+        format!("Building the image for {kind}"),
+        false,
+        move |worker| crate::keeper::build_image(kind, &|text| worker.show_progress(text)),
+        |app, outcome| app.tell(outcome),
+    );
+}

@@ -6,6 +6,7 @@ use color_eyre::eyre::Result;
 
 use super::{Body, Column, Pane, Row, Table};
 use crate::base::text::command_line;
+use crate::base::text::duration;
 use crate::keeper::calls::{KillProcess, ListProcesses};
 use crate::keeper::state::Status;
 use crate::relay::protocol::Process;
@@ -13,7 +14,7 @@ use crate::tui::app::App;
 use crate::tui::command::Command;
 use crate::tui::dialog::Sheet;
 use crate::tui::projects::Handle;
-use crate::tui::text::{Clock, Paragraph, duration, muted, plain, short_size};
+use crate::tui::text::{Clock, Paragraph, muted, plain, short_size};
 use crate::tui::theme::Role;
 
 const SECONDS_BETWEEN_LOOKS: u64 = 2;

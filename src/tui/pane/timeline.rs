@@ -1,12 +1,13 @@
 //! What ran in the box, the newest first.
 
 use super::{Body, Column, Pane, Row, Table};
+use crate::base::text::duration;
 use crate::keeper::calls::RollbackTarget;
 use crate::project::journal::Action;
 use crate::tui::command::Command;
 use crate::tui::flow::history;
 use crate::tui::projects::Handle;
-use crate::tui::text::{Clock, Phrase, change_counts, duration, muted, plain};
+use crate::tui::text::{Clock, Phrase, change_counts, muted, plain};
 use crate::tui::theme::Role;
 
 const MOST_SHOWN: usize = 500;

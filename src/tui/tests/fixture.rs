@@ -70,6 +70,7 @@ impl Fixture {
                 network: None,
                 allow: vec!["localhost:5432".into()],
                 deny: vec!["*.ads.example".into()],
+                pinned_ports: Default::default(),
                 logins: Default::default(),
             };
             (
@@ -152,7 +153,7 @@ impl Fixture {
     pub fn picture(&mut self) -> String {
         let mut buffer = Buffer::empty(self.app.screen);
         self.app.hits = view::draw(&self.app, &mut buffer).hits;
-        let records = self.app.home.boxes_dir().join(SHOP).display().to_string();
+        let state = self.app.home.data_dir().display().to_string();
         let lines = self.app.screen.rows().map(|row| {
             let (mut line, mut x) = (String::new(), 0);
             while x < row.width {
@@ -160,8 +161,8 @@ impl Fixture {
                 line += symbol;
                 x += unicode_width::UnicodeWidthStr::width(symbol).max(1) as u16;
             }
-            let mask = format!("{:1$}", "<records>", records.len());
-            line.replace(&records, &mask).trim_end().to_owned()
+            let mask = format!("{:_<1$}", "/state", state.len());
+            line.replace(&state, &mask).trim_end().to_owned()
         });
         lines.collect::<Vec<_>>().join("\n")
     }

@@ -144,6 +144,8 @@ fn actions() -> [Action; 2] {
         mode: Mode::Normal,
         network: Network::Monitored,
         backend: BackendKind::Native,
+        backend_command: Some("safedev __box".into()),
+        processes: vec!["npm install".into(), "  node install.js".into()],
         approval: Some("without scripts".into()),
         snapshot_before: Some(1),
         snapshot_after: Some(2),
