@@ -63,7 +63,9 @@ impl Found {
         if let Some(reason) = refusal(home, &root) {
             bail!("{} cannot be a project: {reason}", printable(&root));
         }
-        if question.is_none() && Project::all(home)?.0.iter().any(|old| old.state.root == root) {
+        // One that is present has just been added by another command.
+        let was_here = |old: &Project| old.state.root == root && !old.is_present();
+        if question.is_none() && Project::all(home)?.0.iter().any(was_here) {
             question = Some(format!(
                 "{} is not the folder that SafeDev knew at this path. Give it a new, empty box?",
                 printable(&root)
