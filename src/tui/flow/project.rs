@@ -19,6 +19,7 @@ use crate::tui::watcher::Listing;
 pub struct Options {
     pub mode: Mode,
     pub backend: BackendKind,
+    pub backend_when_locked: BackendKind,
     pub backends: Vec<BackendKind>,
 }
 
@@ -55,7 +56,10 @@ fn look_around(app: &mut App, candidate: Candidate) {
     let look = move |_: &_| -> Result<Options> {
         let config = Config::load(&home)?;
         let mode = config.mode.unwrap_or(Mode::Normal);
-        Ok(Options { mode, backend: config.default_backend()?, backends: backend::available() })
+        let backend = config.default_backend()?;
+        let locked = Choices { mode: Some(Mode::Locked), ..Choices::default() };
+        let backend_when_locked = backend::complete(locked, &config)?.backend.unwrap_or(backend);
+        Ok(Options { mode, backend, backend_when_locked, backends: backend::available() })
     };
     app.work("Looking for backends", true, look, move |app, options| {
         choose_settings(app, candidate, options);
@@ -65,9 +69,8 @@ fn look_around(app: &mut App, candidate: Candidate) {
 pub fn choose_settings(app: &mut App, candidate: Candidate, options: Options) {
     let title = format!("Mode for {}", short_path(&candidate.root));
     app.show(mode_picker(title, options.mode, move |app, mode| {
-        let Options { backend, backends, .. } = &options;
-        let has_vm = backends.contains(&BackendKind::Lima);
-        let usual = if mode == Mode::Locked && has_vm { BackendKind::Lima } else { *backend };
+        let Options { backend, backend_when_locked, backends, .. } = &options;
+        let usual = if mode == Mode::Locked { *backend_when_locked } else { *backend };
         // With none that works, starting the usual one gives the error that holds the fix.
         if backends.iter().all(|only| *only == usual) {
             return create(app, &candidate, mode, usual);

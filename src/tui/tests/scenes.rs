@@ -250,7 +250,7 @@ fn settings(f: &mut Fixture) {
     project::choose_settings(
         &mut f.app,
         candidate(),
-        project::Options { mode: Mode::Normal, backend, backends },
+        project::Options { mode: Mode::Normal, backend, backend_when_locked: backend, backends },
     );
 }
 
