@@ -40,8 +40,13 @@ impl Terminal {
         Self { pty, keyboard, shown, status: None }
     }
 
+    /// Never half of a frame.
     pub fn screen(&self) -> Screen {
-        screen_of(&mut self.shown.lock().unwrap().0)
+        super::eventually("the end of a frame", || {
+            let (emulator, output) = &mut *self.shown.lock().unwrap();
+            let last_mark = output.windows(8).rfind(|bytes| bytes.starts_with(b"\x1b[?2026"));
+            (last_mark != Some(b"\x1b[?2026h")).then(|| screen_of(emulator))
+        })
     }
 
     pub fn text(&self) -> String {
