@@ -1,10 +1,12 @@
 //! One program in several roles: the front ends, a keeper, a box's first process and its shims.
 
+use std::error::Error;
 use std::ffi::OsString;
+use std::fmt;
 use std::path::Path;
 use std::process::ExitCode;
 
-use color_eyre::eyre::Result;
+use color_eyre::eyre::{EyreHandler, Result};
 use safedev::base::text::printable_lines;
 use safedev::keeper::protocol::Refusal;
 use safedev::keeper::{self, KEEPER_ROLE};
@@ -21,7 +23,18 @@ fn main() -> ExitCode {
     ExitCode::from(u8::try_from(status).unwrap_or(1))
 }
 
+/// An error is only ever shown as its message. The usual handler would, under `RUST_BACKTRACE`,
+/// spend a tenth of a second on a backtrace for each one, also for those that are expected.
+struct MessageOnly;
+
+impl EyreHandler for MessageOnly {
+    fn debug(&self, error: &(dyn Error + 'static), f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.display(error, f)
+    }
+}
+
 fn run() -> Result<i32> {
+    color_eyre::eyre::set_hook(Box::new(|_| Box::new(MessageOnly)))?;
     let args: Vec<OsString> = std::env::args_os().skip(1).collect();
     let role = args.first().and_then(|word| word.to_str()).unwrap_or_default();
     #[cfg(target_os = "linux")]
@@ -38,7 +51,7 @@ fn run() -> Result<i32> {
             _ => {}
         }
     }
-    color_eyre::config::HookBuilder::blank().install()?;
+    color_eyre::config::HookBuilder::blank().try_into_hooks()?.0.install();
     match (role, &args[..]) {
         (KEEPER_ROLE, [_, config, data, name]) => {
             keeper::server::main(Path::new(config), Path::new(data), &name.to_string_lossy())
