@@ -14,6 +14,73 @@ fn answer(world: &World, args: &[&str], keys: &str) -> (String, i32) {
     (question, terminal.exit_status())
 }
 
+/// Installs without scripts, and answers the question about the one that was skipped.
+fn install_then(world: &World, args: &[&str], keys: &str) -> i32 {
+    let mut terminal = world.terminal(&[&["run"], args].concat());
+    terminal.wait_for("Choose, then Enter [d]:");
+    terminal.press("w\r");
+    let question = terminal.wait_for_screen("the second question", |text| {
+        text.split_once("Run this script?").is_some_and(|(_, rest)| rest.contains("Choose, then"))
+    });
+    assert_has(&question, "marker@1.0.0: touch");
+    terminal.press(keys);
+    terminal.exit_status()
+}
+
+#[test]
+fn a_skipped_script_is_offered_and_standing_answers_hold_until_forgotten() {
+    scenario(|world| {
+        let _server = registry::start(world);
+        registry::depend_on(world, &["marker"]);
+        let clean = || world.on_host(&format!("rm -rf node_modules {MARKER}")).ok();
+        assert!(install_then(world, &["npm", "i"], "r\r") == 0 && world.has(MARKER));
+        clean();
+        assert!(
+            answer(world, &["npm", "ci"], "e\r").1 == 0 && world.has(MARKER),
+            "it is remembered"
+        );
+
+        assert_eq!(answer(world, &["npm", "ci", "--safedev-ask"], "f\r").1, 1);
+        assert_has(&world.in_box("npm ci").failed(), "pass --yes");
+        assert_eq!(answer(world, &["npm", "ci"], "e\r").1, 0);
+        clean();
+        assert_has(&world.in_box("npm ci 2>&1").ok(), "skipped the scripts of 1 package");
+        assert!(world.has("node_modules/marker") && !world.has(MARKER));
+    });
+}
+
+#[test]
+fn a_dependency_folder_that_the_box_keeps_to_itself_is_looked_into() {
+    scenario(|world| {
+        let _server = registry::start(world);
+        world.set_config("private_dependencies = true");
+        registry::depend_on(world, &["marker"]);
+        assert!(install_then(world, &["npm", "i"], "r\r") == 0 && world.has(MARKER));
+        assert!(!world.has("node_modules/marker"));
+        assert_eq!(world.in_box("npx marker").ok(), "this is marker\n");
+    });
+}
+
+#[test]
+fn a_projects_script_does_not_turn_scripts_on_for_a_nested_npm() {
+    scenario(|world| {
+        let script = "$(command -pv npm || echo /usr/local/bin/npm) config get ignore-scripts";
+        world.write("package.json", &serde_json::json!({ "scripts": { "x": script } }).to_string());
+        assert_eq!(world.in_box("npm run -s x").ok(), "true\n");
+    });
+}
+
+#[test]
+fn only_a_program_that_the_box_has_gets_a_shim() {
+    scenario(|world| {
+        let _server = registry::start(world);
+        world.in_box("command -v pnx").failed();
+        let script = "mkdir -p ~/.local/bin; ln -s /bin/true ~/.local/bin/pnx; npm i -g plain";
+        world.safedev(&["run", "--yes", "sh", "-c", script]).ok();
+        assert_has(&world.in_box("pnx other").failed(), "pass --yes");
+    });
+}
+
 #[test]
 fn an_install_asks_and_does_what_was_chosen() {
     scenario(|world| {
@@ -26,7 +93,7 @@ fn an_install_asks_and_does_what_was_chosen() {
 
         // Neither a flag nor the repo's settings can turn the scripts back on.
         world.write(".npmrc", "ignore-scripts=false\n");
-        assert_eq!(answer(world, &["npm", "i", "--ignore-scripts=false"], "w\r").1, 0);
+        assert_eq!(install_then(world, &["npm", "i", "--ignore-scripts=false"], "d\r"), 0);
         assert!(world.has("node_modules/marker") && !world.has(MARKER));
 
         let (question, status) = answer(world, &["sh", "-c", "npm ci"], "a\r");

@@ -35,8 +35,8 @@ const SETTINGS: &[&str] = &["etc", "pip.conf", ".npmrc", ".condarc", "lib/node_m
 
 /// Lent from wherever the host's PATH finds them.
 const TOOLS: &[&str] = &[
-    "node", "npm", "npx", "pnpm", "yarn", "bun", "deno", "python3", "uv", "uvx", "cargo", "go",
-    "rg",
+    "node", "npm", "npx", "pnpm", "pnpx", "yarn", "bun", "bunx", "poetry", "pip", "pip3", "deno",
+    "python3", "uv", "uvx", "cargo", "go", "rg",
 ];
 
 /// Every box of the native backend sees these.
@@ -182,7 +182,10 @@ impl Lender<'_> {
                 file.ancestors().filter(|folder| folder.ends_with("node_modules")).last();
             let prefix = file.parent().filter(|bin| bin.ends_with("bin")).and_then(Path::parent);
             let prefix = prefix.filter(|prefix| prefix.starts_with("/opt") && *prefix != "/opt");
-            let is_whole = matches!(name, "node" | "bun" | "deno" | "uv" | "uvx" | "rg");
+            // As pipx and Poetry's installer lay a tool out.
+            let venv = file.ancestors().nth(2).filter(|venv| venv.join("pyvenv.cfg").is_file());
+            let prefix = prefix.or(venv.filter(|_| name == "poetry"));
+            let is_whole = matches!(name, "node" | "bun" | "bunx" | "deno" | "uv" | "uvx" | "rg");
             let is_agent = !TOOLS.contains(&name);
             match (packages, prefix) {
                 (_, Some(prefix)) => self.lend(prefix, &[prefix.to_owned()]),

@@ -4,5 +4,6 @@ pub mod certificates;
 mod lending;
 pub mod npmrc;
 pub mod profile;
+pub mod settings;
 
 pub use lending::Lent;

@@ -3,13 +3,16 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use super::settings::without_credentials;
 use crate::project::user_home;
 
 const CARRIED: &[&str] = &[
     "audit",
+    "before",
     "fund",
     "legacy-peer-deps",
     "min-release-age",
+    "minimum-release-age",
     "nodedir",
     "omit-lockfile-registry-resolved",
     "replace-registry-host",
@@ -68,11 +71,7 @@ impl Npmrc {
             let in_home = value.strip_prefix("~/").and_then(|rest| Some(user_home()?.join(rest)));
             self.cafile = Some(in_home.unwrap_or_else(|| value.into()));
         } else if is_registry(key) {
-            if let Ok(mut url) = url::Url::parse(value) {
-                let _ = url.set_username("").and(url.set_password(None));
-                url.set_query(None);
-                self.settings.insert(key.to_owned(), url.into());
-            }
+            self.settings.extend(without_credentials(value).map(|url| (key.to_owned(), url)));
         } else if CARRIED.contains(&key) && !value.contains(char::is_control) {
             self.settings.insert(key.to_owned(), value.to_owned());
         }

@@ -1,7 +1,6 @@
 //! A company's npm mirror: at a private address, with its tarballs on another host.
 
 use std::collections::BTreeMap;
-use std::process::Command;
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
@@ -31,8 +30,10 @@ pub fn start(world: &World) -> Server {
     ] {
         let mut manifest = json!({ "name": name, "version": version, "scripts": scripts, "bin": { name: "index.js" } });
         let file = format!("/{name}/-/{name}-{version}.tgz");
-        files.insert(file.clone(), tarball(world, &manifest));
-        manifest["dist"] = json!({ "tarball": format!("http://files.test:{PORT}{file}") });
+        let (content, shasum) = tarball(world, &manifest);
+        files.insert(file.clone(), content);
+        manifest["dist"] =
+            json!({ "tarball": format!("http://files.test:{PORT}{file}"), "shasum": shasum });
         manifest["hasInstallScript"] = (scripts != json!({})).into();
         let packument = packuments.entry(format!("/{name}")).or_insert(json!({ "name": name }));
         packument["versions"][version] = manifest;
@@ -58,10 +59,13 @@ pub fn depend_on(world: &World, packages: &[&str]) {
     );
 }
 
-fn tarball(world: &World, manifest: &Value) -> Vec<u8> {
+/// With its SHA-1.
+fn tarball(world: &World, manifest: &Value) -> (Vec<u8>, String) {
     let folder = world.root.join("packing");
     world.write(folder.join("package/package.json"), &manifest.to_string());
     let program = format!("#!/usr/bin/env node\nconsole.log('this is', {})\n", manifest["name"]);
     world.write(folder.join("package/index.js"), &program);
-    Command::new("tar").args(["-cz", "package"]).current_dir(folder).output().unwrap().stdout
+    let sum =
+        world.on_host(&format!("cd {folder:?} && tar -cz package | tee packed | sha1sum")).ok();
+    (std::fs::read(folder.join("packed")).unwrap(), sum[..40].to_owned())
 }

@@ -1,23 +1,30 @@
 //! Installs: asked about, snapshotted and recorded, whether a shim or the proxy caught them.
 
+mod question;
+mod skipped;
+mod standing;
+
 use std::collections::HashMap;
 use std::ffi::OsString;
 use std::os::unix::net::UnixStream;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use color_eyre::eyre::{OptionExt, Result, WrapErr, bail};
+use jiff::Timestamp;
 use tokio::sync::OwnedSemaphorePermit;
 
-use super::approvals::{Asker, Question, SharedAnswers};
+use super::approvals::{Question, SharedAnswers};
 use super::channel::Channel;
 use super::live::{Job, LiveBox, shown_command};
 use super::{Keeper, blocking};
 use crate::base::dir::Dir;
 use crate::base::lock;
-use crate::base::text::{counted, printable};
-use crate::install::{self, Call, Install, Intent, Invocation, Lockfile, Site, Terms};
+use crate::base::text::printable;
+use crate::install::{
+    self, Call, Detour, Install, Intent, Invocation, Lockfile, Manager, Scripts, Site, Terms,
+};
 use crate::keeper::protocol::Event;
 use crate::net::Target;
 use crate::project::Mode;
@@ -26,8 +33,14 @@ use crate::relay::protocol::{Origin, Process, ShimCall, ShimStep};
 use crate::relay::wire::BOX_FRAME_LIMIT;
 
 const TIME_TO_SPEAK: Duration = Duration::from_secs(30);
-const MOST_SCRIPTS_SHOWN: usize = 6;
-const LONGEST_SCRIPT_SHOWN: usize = 150;
+const BY_YES: &str = "pass --yes to safedev to approve the install";
+/// Taken off a command line, it brings up the question even after "always".
+const ASK_FLAG: &str = "--safedev-ask";
+/// Variables that the shim acts on itself.
+const QUIET: &str = "SAFEDEV_SHIM_QUIET";
+const PROGRAM: &str = "SAFEDEV_SHIM_PROGRAM";
+/// File times come from a coarser clock.
+const CLOCK_TICK: Duration = Duration::from_millis(20);
 
 /// The processes that may reach a registry, with all that descends from them.
 #[derive(Default)]
@@ -51,6 +64,19 @@ struct Shim {
     channel: Channel,
 }
 
+/// An install that a shim has announced.
+struct Request {
+    manager: &'static Manager,
+    call: Call,
+    site: Arc<Site>,
+    directory: PathBuf,
+    /// Safe to print.
+    command: String,
+    job: Job,
+    install: Install,
+    must_ask: bool,
+}
+
 pub(super) fn accept(
     keeper: &Arc<Keeper>,
     live: &Arc<LiveBox>,
@@ -62,7 +88,7 @@ pub(super) fn accept(
     let shim = Shim { keeper: keeper.clone(), live: live.clone(), origin, channel };
     tokio::spawn(async move {
         let last_step = shim.serve().await.unwrap_or_else(|error| {
-            shim.channel.post(&ShimStep::Say(printable(format!("{error:#}"))));
+            shim.say(format!("{error:#}"));
             ShimStep::Exit(1)
         });
         let _ = shim.channel.send(&last_step, Vec::new()).await;
@@ -73,136 +99,115 @@ pub(super) fn accept(
 impl Shim {
     async fn serve(&self) -> Result<ShimStep> {
         let heard = tokio::time::timeout(TIME_TO_SPEAK, self.channel.receive()).await??;
-        let (ShimCall { program, args, directory }, _) = heard.ok_or_eyre("no command")?;
+        let (ShimCall { program, mut args, directory }, _) = heard.ok_or_eyre("no command")?;
         let manager = install::manager_of(&program).ok_or_eyre("that is no package manager")?;
+        let must_ask = args.extract_if(.., |arg| arg == ASK_FLAG).count() > 0;
         let (call, project) = (Call { program, args }, self.keeper.project());
-        let site = Site {
+        let site = Arc::new(Site {
             workspace: Dir::open(project.root())?,
+            private: project.private_folders()?,
             home: Dir::open(&project.box_home())?,
             folder: directory.strip_prefix(project.workspace()).ok().map(Path::to_owned),
-        };
-        let classified = call.clone();
-        let exec = |Invocation { args, env }| Ok(ShimStep::Exec { args, env });
-        let install = match blocking(move || Ok((manager.classify)(&classified, &site))).await? {
-            Intent::Local(invocation) => return exec(invocation),
+        });
+        let (asked, at) = (call.clone(), site.clone());
+        let mut install = match blocking(move || Ok((manager.classify)(&asked, &at))).await? {
+            Intent::Local(invocation) => return Ok(exec(invocation)),
             Intent::Lookup(invocation) => {
                 return self.run(invocation, None).await.map(ShimStep::Exit);
             }
             Intent::Install(install) => install,
         };
-        if let Some(Some(terms)) = self.live.passes.covering(&self.origin) {
-            return exec((manager.on_terms)(&call, terms));
+        let sequel = match install.detour.take() {
+            Some(Detour { needless_if, sequel }) => match self.passes(needless_if).await? {
+                true => return Ok(exec(sequel)),
+                false => Some(exec(sequel)),
+            },
+            None => None,
+        };
+        if let (Some(check), &Lockfile::Current(name)) =
+            (install.lockfile_check.take(), &install.lockfile)
+            && !self.passes(check).await?
+        {
+            install.lockfile = Lockfile::OutOfDate(name);
         }
 
         let argv: Vec<OsString> =
             [call.program.clone().into()].into_iter().chain(call.args.clone()).collect();
         let (command, job) = (shown_command(&argv), self.live.job_of(&self.origin));
-        let (terms, approval) = tokio::select! {
-            agreed = self.agree(&job, &command, &directory, &install) => agreed,
-            _ = self.channel.receive::<i32>() => bail!("the install was cancelled"),
-        }
-        .wrap_err_with(|| format!("`{command}` was not run"))?;
-        let action =
-            self.keeper.begin_install(&job, &self.origin, &command, &directory, approval).await?;
-        let status = self.run((manager.on_terms)(&call, terms), Some(terms)).await;
-        self.keeper.end_action(action, status.as_ref().ok().copied());
-        status.map(ShimStep::Exit)
+        let request = Request { manager, call, site, directory, command, job, install, must_ask };
+        let status = match self.live.passes.covering(&self.origin) {
+            Some(Some(terms)) => self.run_on_terms(&request, terms).await?,
+            _ => self.install(&request).await?,
+        };
+        Ok(sequel.filter(|_| status == 0).unwrap_or(ShimStep::Exit(status)))
     }
 
-    /// The terms, and how they came to be agreed.
-    async fn agree(
-        &self,
-        job: &Job,
-        command: &str,
-        directory: &Path,
-        install: &Install,
-    ) -> Result<(Terms, String)> {
-        let project = self.keeper.project();
-        let mode = project.state.mode;
-        let is_pinned = matches!(install.lockfile, Lockfile::Current(_));
-        let terms = |scripts, hold: bool| Terms { scripts, hold_new_versions: hold && !is_pinned };
-        let described = |terms: Terms, by: &str| {
-            let scripts = if terms.scripts { "scripts allowed" } else { "without scripts" };
-            Ok((terms, format!("{scripts}, {by}")))
-        };
-        match mode {
-            Mode::Trusted => return described(terms(true, false), "by trusted mode"),
-            Mode::Locked if !is_pinned => {
-                bail!(
-                    "locked mode installs only what a lockfile pins. Lockfile: {}",
-                    install.lockfile
-                )
-            }
-            _ if job.yes => {
-                if !is_pinned {
-                    self.channel.post(&ShimStep::Say(format!("lockfile: {}", install.lockfile)));
+    async fn install(&self, request: &Request) -> Result<i32> {
+        let Request { job, command, directory, .. } = request;
+        let agreed = self.unless_cancelled(self.agree(request)).await;
+        let agreed = agreed.wrap_err_with(|| format!("`{command}` was not run"))?;
+        let action = self
+            .keeper
+            .begin_install(job, &self.origin, command, directory, agreed.to_string())
+            .await?;
+        let start = Timestamp::now() - CLOCK_TICK;
+        let status = async {
+            match self.run_on_terms(request, agreed.terms).await? {
+                0 if request.manager.scripts == Scripts::Lifecycle => {
+                    self.see_to_scripts(request, &agreed, start).await
                 }
-                return described(terms(mode == Mode::Normal, true), "by --yes");
+                status => Ok(status),
             }
-            _ => {}
-        }
-
-        let mut details = vec![
-            format!("Command: {command}"),
-            format!("Project: {} ({})", project.title(), printable(directory)),
-            format!("Asked by: {}", job.name),
-            format!("Lockfile: {}", install.lockfile),
-        ];
-        details.extend(script_lines(&install.scripts, is_pinned));
-        details.push("A snapshot is taken first, so it can be rolled back.".into());
-        let mut choices = vec![('w', "Install without scripts", Some(terms(false, true)))];
-        if mode == Mode::Normal {
-            choices.push(('a', "Install and allow scripts", Some(terms(true, true))));
-            if !is_pinned {
-                choices.push((
-                    'n',
-                    "Without scripts, and take versions under a day old",
-                    Some(terms(false, false)),
-                ));
-            }
-        }
-        choices.push(('d', "Deny", None));
-        if matches!(job.asker, Asker::Dashboard(_)) {
-            self.channel
-                .post(&ShimStep::Say("waiting for approval in the SafeDev dashboard".into()));
-        }
-        let question = Question {
-            title: "Allow this install?".into(),
-            details,
-            choices,
-            remedy: BY_YES.into(),
         };
-        described(
-            self.keeper.ask(&job.asker, question).await?.ok_or_eyre("the user denied it")?,
-            "by the user",
-        )
+        let status = status.await;
+        self.keeper.end_action(action, status.as_ref().ok().copied());
+        self.keeper.report(self.live.refresh_shims().await);
+        status
+    }
+
+    async fn run_on_terms(&self, request: &Request, terms: Terms) -> Result<i32> {
+        let (manager, call, site) = (request.manager, request.call.clone(), request.site.clone());
+        let invocation = blocking(move || Ok((manager.on_terms)(&call, &site, terms))).await?;
+        let status = self.run(invocation, Some(terms)).await?;
+        if terms.hold_new_versions {
+            let site = request.site.clone();
+            blocking(move || Ok((manager.tidy)(&site)?)).await?;
+        }
+        Ok(status)
+    }
+
+    async fn unless_cancelled<T>(&self, wait: impl Future<Output = Result<T>>) -> Result<T> {
+        tokio::select! {
+            outcome = wait => outcome,
+            _ = self.channel.receive::<i32>() => bail!("the install was cancelled"),
+        }
+    }
+
+    fn say(&self, text: impl AsRef<std::ffi::OsStr>) {
+        self.channel.post(&ShimStep::Say(printable(text)));
+    }
+
+    async fn passes(&self, check: Invocation) -> Result<bool> {
+        Ok(self.step(check.set(QUIET, 1)).await? == 0)
+    }
+
+    async fn step(&self, Invocation { args, env }: Invocation) -> Result<i32> {
+        self.channel.send(&ShimStep::Run { args, env }, Vec::new()).await?;
+        Ok(self.channel.receive().await?.ok_or_eyre("the shim ended")?.0)
     }
 
     /// Has the shim run the real program, which may reach a registry meanwhile.
-    async fn run(&self, Invocation { args, env }: Invocation, terms: Option<Terms>) -> Result<i32> {
+    async fn run(&self, invocation: Invocation, terms: Option<Terms>) -> Result<i32> {
         let pid = self.origin.lineage.first().ok_or_eyre("cannot tell who is asking")?.pid;
         lock(&self.live.passes.by_shim).insert(pid, terms);
-        let ran = async {
-            self.channel.send(&ShimStep::Run { args, env }, Vec::new()).await?;
-            self.channel.receive().await
-        };
-        let ran = ran.await;
+        let status = self.step(invocation).await;
         lock(&self.live.passes.by_shim).remove(&pid);
-        Ok(ran?.ok_or_eyre("the shim ended")?.0)
+        status
     }
 }
 
-const BY_YES: &str = "pass --yes to safedev to approve the install";
-
-fn script_lines(scripts: &[String], is_complete: bool) -> Vec<String> {
-    let more = if is_complete { "" } else { " (packages that are not pinned may bring more)" };
-    let known =
-        if scripts.is_empty() { "none".into() } else { counted(scripts.len() as u64, "script") };
-    let shown = scripts.iter().take(MOST_SCRIPTS_SHOWN).map(|script| {
-        let cut = if script.chars().count() > LONGEST_SCRIPT_SHOWN { "…" } else { "" };
-        format!("  {script:.LONGEST_SCRIPT_SHOWN$}{cut}")
-    });
-    [format!("Known scripts: {known}{more}")].into_iter().chain(shown).collect()
+fn exec(Invocation { args, env }: Invocation) -> ShimStep {
+    ShimStep::Exec { args, env }
 }
 
 impl Keeper {

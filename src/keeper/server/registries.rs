@@ -8,8 +8,10 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use color_eyre::eyre::{Result, WrapErr};
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use tokio::sync::OnceCell;
+use tokio::time::{Instant, timeout_at};
 
 use super::connections::{self, Source};
 use super::link::{Arrival, Link};
@@ -22,10 +24,11 @@ use crate::base::stored::Stored;
 use crate::install::{MANAGERS, Manager};
 use crate::net::{Rule, Target};
 use crate::project::Config;
-use crate::relay::protocol::{GUEST_HOME, GUEST_SHIMS, PROXY_PORT, Task};
+use crate::relay::protocol::{PROXY_PORT, Task};
 
-const TIME_TO_FETCH: Duration = Duration::from_secs(60);
-const NOT_FOUND: i32 = 127;
+const TIME_TO_FETCH: Duration = Duration::from_secs(30);
+/// Offline, a fetch shows only its first host. That serves for this long, over restarts too.
+const UNCONFIRMED_LIFE: Duration = Duration::from_secs(120);
 
 #[derive(Default)]
 pub struct Registries(OnceCell<Vec<Rule>>);
@@ -33,20 +36,28 @@ pub struct Registries(OnceCell<Vec<Rule>>);
 /// By manager and the hash of its settings.
 #[derive(Default, Serialize, Deserialize)]
 struct Learned {
-    registries: BTreeMap<String, Vec<Rule>>,
+    registries: BTreeMap<String, Lesson>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Lesson {
+    rules: Vec<Rule>,
+    /// `None` if the fetch worked.
+    expires: Option<Timestamp>,
 }
 
 impl Stored for Learned {
-    const VERSION: u32 = 1;
+    const VERSION: u32 = 2;
 }
 
 impl LiveBox {
     /// Those that the settings spell out, such as one for a scope, which no trivial fetch shows.
     pub fn named_registries(&self) -> Vec<Rule> {
         self.furnishing
-            .npmrc
-            .registries()
-            .filter_map(Target::of_url)
+            .settings
+            .registries
+            .iter()
+            .filter_map(|url| Target::of_url(url))
             .map(|at| Rule::for_target(&at))
             .collect()
     }
@@ -68,47 +79,40 @@ impl Keeper {
     async fn learn(self: &Arc<Self>, live: &Arc<LiveBox>) -> Result<Vec<Rule>> {
         let project = self.project();
         let file = project.home.data_dir().join("registries.json");
-        let settings = blake3::hash(live.furnishing.npmrc.render().as_bytes()).to_hex();
+        let settings = live.furnishing.settings.digest();
         let key = |manager: &Manager| format!("{}-{}", manager.name, &settings[..16]);
         // It is only a cache, so a damaged one is learned again.
         let mut learned = Learned::load(&file).ok().flatten().unwrap_or_default();
-        let can_run = |manager: &Manager| {
-            live.furnishing
-                .lent
-                .as_ref()
-                .is_none_or(|lent| lent.program(manager.probe[0]).is_some())
-        };
+        learned
+            .registries
+            .retain(|_, lesson| lesson.expires.is_none_or(|at| at > Timestamp::now()));
+        live.refresh_shims().await?;
+        let can_run = |manager: &Manager| live.furnishing.has_shim(manager.name);
         let unknown: Vec<_> = MANAGERS
             .iter()
             .filter(|manager| can_run(manager) && !learned.registries.contains_key(&key(manager)))
             .collect();
 
-        let mut unconfirmed = Vec::new();
         if !unknown.is_empty() {
-            let probed = self
-                .probe(live, &unknown)
-                .await
-                .wrap_err("cannot learn where the registries are")?;
-            for (manager, (succeeded, targets)) in unknown.into_iter().zip(probed) {
-                let rules: Vec<_> = targets.iter().map(Rule::for_target).collect();
-                // Offline, a fetch shows only its first host. That serves until the next start.
-                match succeeded {
-                    true => drop(learned.registries.insert(key(manager), rules)),
-                    false => unconfirmed.extend(rules),
-                }
+            let probed = self.probe(live, &unknown).await;
+            let (successes, targets) = probed.wrap_err("cannot learn where the registries are")?;
+            for (manager, succeeded) in unknown.into_iter().zip(successes) {
+                let rules = targets.iter().map(Rule::for_target).collect();
+                let expires = (!succeeded).then(|| Timestamp::now() + UNCONFIRMED_LIFE);
+                learned.registries.insert(key(manager), Lesson { rules, expires });
             }
             learned.save(&file)?;
         }
         let known = MANAGERS.iter().filter_map(|manager| learned.registries.remove(&key(manager)));
-        Ok(known.flatten().chain(unconfirmed).collect())
+        Ok(known.flat_map(|lesson| lesson.rules).collect())
     }
 
-    /// For each manager, whether its fetch worked and what it asked for.
+    /// Whether each manager's fetch worked, and what they asked for. They run side by side.
     async fn probe(
         self: &Arc<Self>,
         live: &Arc<LiveBox>,
         managers: &[&Manager],
-    ) -> Result<Vec<(bool, BTreeSet<Target>)>> {
+    ) -> Result<(Vec<bool>, BTreeSet<Target>)> {
         let project = self.project();
         let (kind, scratch) = (project.state.backend, project.dir().join("probe"));
         let top = Dir::open(&project.dir())?;
@@ -139,12 +143,18 @@ impl Keeper {
             {
                 link.request(Task::Listen { port }).await?;
             }
-            let mut outcomes = Vec::new();
+            let (mut fetches, mut successes) = (Vec::new(), Vec::new());
             for manager in managers {
-                outcomes
-                    .push((fetch(&link, live, manager).await?, std::mem::take(&mut *lock(&seen))));
+                let script =
+                    format!("cd \"$(mktemp -d)\" && {{ {}; }} >/dev/null 2>&1", manager.probe);
+                let fetch = live.furnishing.spawn_past_shims(&script);
+                fetches.push(link.spawn(link.next_id(), fetch).await?);
             }
-            Ok(outcomes)
+            let deadline = Instant::now() + TIME_TO_FETCH;
+            for fetch in fetches {
+                successes.push(matches!(timeout_at(deadline, fetch.exit).await, Ok(Ok(0))));
+            }
+            Ok((successes, std::mem::take(&mut *lock(&seen))))
         };
         let outcomes = tokio::select! {
             outcomes = fetch_all => outcomes,
@@ -158,22 +168,5 @@ impl Keeper {
         })
         .await?;
         outcomes
-    }
-}
-
-async fn fetch(link: &Link, live: &LiveBox, manager: &Manager) -> Result<bool> {
-    let argv = manager.probe.iter().map(Into::into).collect();
-    let mut spawn = live.furnishing.spawn(argv, GUEST_HOME.into(), None);
-    for (_, path) in spawn.env.iter_mut().filter(|(name, _)| name == "PATH") {
-        *path = path.replace(&format!("{GUEST_SHIMS}:"), "");
-    }
-    match link.spawn(link.next_id(), spawn).await {
-        Ok(spawned) => {
-            Ok(matches!(tokio::time::timeout(TIME_TO_FETCH, spawned.exit).await, Ok(Ok(0))))
-        }
-        Err(error) => match error.downcast_ref::<crate::keeper::protocol::Refusal>() {
-            Some(refusal) if refusal.status == NOT_FOUND => Ok(false),
-            _ => Err(error),
-        },
     }
 }

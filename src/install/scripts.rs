@@ -1,0 +1,105 @@
+//! The install scripts of the packages that an install has just put in `node_modules`.
+
+use std::path::{Path, PathBuf};
+
+use jiff::Timestamp;
+use rustix::fs::FileType;
+
+use super::manifest::Package;
+use super::{Invocation, Site};
+use crate::base::dir::kind;
+use crate::base::text::printable;
+
+const EVENTS: [&str; 3] = ["preinstall", "install", "postinstall"];
+/// What a package with a binding.gyp and no script of its own is built by.
+const GYP: &str = "node-gyp rebuild";
+/// Of `node_modules` in `node_modules`.
+const DEEPEST: usize = 16;
+
+pub struct Script {
+    /// `name@version`, safe to print.
+    pub package: String,
+    /// Covers the text and the files that it names, since a package can claim any name.
+    pub digest: String,
+    /// Below the workspace.
+    folder: PathBuf,
+    /// Each event's command. node-gyp's has no event.
+    steps: Vec<(Option<&'static str>, String)>,
+}
+
+impl Script {
+    pub fn line(&self) -> String {
+        let steps: Vec<_> = self.steps.iter().map(|(_, text)| &**text).collect();
+        printable(format!("{}: {}", self.package, steps.join("; ")))
+    }
+
+    /// For npm, which runs a package's script wherever any manager has put it.
+    pub fn invocations(&self, workspace: &Path) -> impl Iterator<Item = Invocation> {
+        let folder = workspace.join(&self.folder);
+        self.steps.iter().map(move |(event, text)| {
+            // With scripts off it runs the one that is named, and no other around it.
+            let mut run = Invocation::of(["run", "--ignore-scripts=true", "--prefix"]);
+            run.args.push(folder.clone().into());
+            match event {
+                Some(event) => run.args.push(event.into()),
+                None => run
+                    .args
+                    .extend(["env", "--"].into_iter().chain(text.split(' ')).map(Into::into)),
+            }
+            run
+        })
+    }
+}
+
+pub fn installed_since(site: &Site, start: Timestamp) -> Vec<Script> {
+    let mut found = Vec::new();
+    for folder in site.folder.iter().flat_map(|folder| folder.ancestors()) {
+        search(site, &folder.join("node_modules"), start, DEEPEST, &mut found);
+    }
+    found
+}
+
+fn search(site: &Site, modules: &Path, start: Timestamp, depth: usize, found: &mut Vec<Script>) {
+    let (Some(mut names), Some(depth)) = (site.names(modules), depth.checked_sub(1)) else {
+        return;
+    };
+    names.sort();
+    for name in names {
+        let (folder, name) = (modules.join(&name), name.to_string_lossy());
+        let stat = site.stat(&folder).filter(|stat| kind(stat) == FileType::Directory);
+        let Some(stat) = stat else { continue };
+        // A scope, or the store in which pnpm or bun keeps the real folders.
+        if name.starts_with('@') && modules.ends_with("node_modules")
+            || name == ".pnpm"
+            || name == ".bun"
+        {
+            search(site, &folder, start, depth, found);
+            continue;
+        }
+        search(site, &folder.join("node_modules"), start, depth, found);
+        let changed = Timestamp::new(stat.st_ctime as _, stat.st_ctime_nsec as _);
+        if changed.is_ok_and(|changed| changed >= start) {
+            found.extend(script_of(site, folder));
+        }
+    }
+}
+
+fn script_of(site: &Site, folder: PathBuf) -> Option<Script> {
+    let manifest = Package::at(site, &folder)?;
+    let own =
+        EVENTS.iter().filter_map(|event| Some((Some(*event), manifest.script(event)?.to_owned())));
+    let mut steps: Vec<_> = own.collect();
+    let builds_itself = EVENTS[..2].iter().any(|event| manifest.script(event).is_some());
+    if !builds_itself && site.stat(&folder.join("binding.gyp")).is_some() {
+        steps.insert(0, (None, GYP.to_owned()));
+    }
+    let mut digest = blake3::Hasher::new();
+    for word in steps.iter().flat_map(|(_, text)| text.split(' ')).chain(["binding.gyp"]) {
+        let file = site.text(&folder.join(word.trim_start_matches("./"))).unwrap_or_default();
+        digest.update(blake3::hash(word.as_bytes()).as_bytes());
+        digest.update(blake3::hash(file.as_bytes()).as_bytes());
+    }
+    let package = printable(format!("{}@{}", manifest.name, manifest.version));
+    let digest = digest.finalize().to_hex().to_string();
+    (!steps.is_empty()).then_some(Script { package, digest, folder, steps })
+}
