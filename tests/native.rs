@@ -79,7 +79,7 @@ fn version_managers_lend_their_tools_without_the_credentials_beside_them() {
             wanted
         );
         assert_eq!(world.in_box(&format!("grep -rl canary {}", world.home.display())).stdout, "");
-        assert_has(&world.in_box("touch $(command -v cargo)").failed(), "Read-only");
+        assert_has(&world.in_box("touch $(type -ap cargo | sed -n 2p)").failed(), "Read-only");
     });
 }
 

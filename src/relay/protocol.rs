@@ -204,7 +204,12 @@ pub struct ShimCall {
     pub directory: PathBuf,
 }
 
-/// What the keeper has a shim do next.
+/// Among a step's variables, has the shim show none of the program's output.
+pub const SHIM_QUIET: &str = "SAFEDEV_SHIM_QUIET";
+/// Among a step's variables, names another program for the shim to run.
+pub const SHIM_PROGRAM: &str = "SAFEDEV_SHIM_PROGRAM";
+
+/// What the keeper has a shim do next. A variable that is empty is removed.
 #[derive(Debug, Serialize, Deserialize)]
 pub enum ShimStep {
     Say(String),

@@ -29,16 +29,13 @@ use crate::keeper::protocol::Event;
 use crate::net::Target;
 use crate::project::Mode;
 use crate::project::journal::{ActionId, ActionKind};
-use crate::relay::protocol::{Origin, Process, ShimCall, ShimStep};
+use crate::relay::protocol::{Origin, Process, SHIM_PROGRAM, SHIM_QUIET, ShimCall, ShimStep};
 use crate::relay::wire::BOX_FRAME_LIMIT;
 
 const TIME_TO_SPEAK: Duration = Duration::from_secs(30);
 const BY_YES: &str = "pass --yes to safedev to approve the install";
 /// Taken off a command line, it brings up the question even after "always".
 const ASK_FLAG: &str = "--safedev-ask";
-/// Variables that the shim acts on itself.
-const QUIET: &str = "SAFEDEV_SHIM_QUIET";
-const PROGRAM: &str = "SAFEDEV_SHIM_PROGRAM";
 /// File times come from a coarser clock.
 const CLOCK_TICK: Duration = Duration::from_millis(20);
 
@@ -188,7 +185,7 @@ impl Shim {
     }
 
     async fn passes(&self, check: Invocation) -> Result<bool> {
-        Ok(self.step(check.set(QUIET, 1)).await? == 0)
+        Ok(self.step(check.set(SHIM_QUIET, 1)).await? == 0)
     }
 
     async fn step(&self, Invocation { args, env }: Invocation) -> Result<i32> {

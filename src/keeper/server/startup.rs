@@ -109,6 +109,9 @@ impl Keeper {
         let checked = async {
             let passed = checks::boundary(&live.link, &project, &plan, boundary).await?;
             live.link.request(Task::Listen { port: PROXY_PORT }).await?;
+            if live.furnishing.lent.is_none() {
+                live.refresh_shims().await?;
+            }
             self.apply_rules(&live).await.map(|()| passed)
         };
         match checked.await {

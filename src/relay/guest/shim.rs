@@ -11,12 +11,10 @@ use std::process::{Command, Stdio};
 use rustix::process::Signal;
 
 use super::{SHIM_SOCKET, jobs, shell_status};
-use crate::relay::protocol::{Environment, GUEST_PROGRAM, GUEST_SHIMS, ShimCall, ShimStep};
+use crate::relay::protocol::{
+    Environment, GUEST_PROGRAM, GUEST_SHIMS, SHIM_PROGRAM, SHIM_QUIET, ShimCall, ShimStep,
+};
 use crate::relay::wire::{self, BOX_FRAME_LIMIT, Inbox};
-
-/// In a step's variables, these are for the shim: to show no output, and to run another program.
-const QUIET: &str = "SAFEDEV_SHIM_QUIET";
-const PROGRAM: &str = "SAFEDEV_SHIM_PROGRAM";
 
 /// Acts as the shim that this process was started as, if it was, and gives its exit status.
 pub fn run_if_called() -> Option<i32> {
@@ -43,13 +41,14 @@ fn stand_in(program: &str, args: Vec<OsString>) -> io::Result<i32> {
     };
     let real = locate(program)?;
     let command = |args: Vec<OsString>, env: Environment| -> io::Result<Command> {
-        let other = env.iter().find(|(name, _)| name == PROGRAM).map(|(_, other)| locate(other));
+        let other =
+            env.iter().find(|(name, _)| name == SHIM_PROGRAM).map(|(_, other)| locate(other));
         let mut command = Command::new(other.transpose()?.as_ref().unwrap_or(&real));
-        if env.iter().any(|(name, _)| name == QUIET) {
+        if env.iter().any(|(name, _)| name == SHIM_QUIET) {
             command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
         }
         for (name, value) in env {
-            match value.is_empty() || name == QUIET || name == PROGRAM {
+            match value.is_empty() || name == SHIM_QUIET || name == SHIM_PROGRAM {
                 true => command.env_remove(name),
                 false => command.env(name, value),
             };

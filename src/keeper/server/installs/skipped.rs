@@ -5,7 +5,7 @@ use jiff::Timestamp;
 
 use super::question::{Agreed, By, script_lines};
 use super::standing::Standing;
-use super::{PROGRAM, Request, Shim};
+use super::{Request, SHIM_PROGRAM, Shim};
 use crate::base::text::counted;
 use crate::install::Terms;
 use crate::install::scripts::{self, Script};
@@ -57,7 +57,7 @@ impl Shim {
             self.say(format!("running the approved script of {}", script.package));
             for invocation in script.invocations(&project.workspace()) {
                 let terms = Terms { scripts: true, ..agreed.terms };
-                match self.run(invocation.set(PROGRAM, "npm"), Some(terms)).await? {
+                match self.run(invocation.set(SHIM_PROGRAM, "npm"), Some(terms)).await? {
                     0 => {}
                     status => return Ok(status),
                 }
