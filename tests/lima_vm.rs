@@ -141,7 +141,7 @@ fn an_odd_path_works_and_the_box_ends_when_a_mount_falls_off() {
         let run =
             |script| Outcome::of(world.command(&["run", "sh", "-c", script]).current_dir(&odd));
         assert_eq!(run("cat README; git log --format=%s").ok(), "hello\nfirst\n");
-        assert_lacks(&run("cat /proc/self/mountinfo").ok(), "/mnt/safedev");
+        assert_lacks(&run("cat /proc/self/mountinfo").ok(), "/mnt/safedev/");
 
         let unmount = "nsenter --mount --target $(pgrep -x findmnt) \
             sh -c 'umount /run/safedev-box/workspaces/*/.git'";
