@@ -8,9 +8,9 @@ use std::time::{Duration, Instant};
 use color_eyre::eyre::{Report, Result, WrapErr, bail, eyre};
 use serde_json::Value;
 
-use crate::base::process::{find_program, host_path};
+use crate::base::process::find_program;
 use crate::base::text::printable_lines;
-use crate::project::{BackendKind, Home, Project};
+use crate::project::{BackendKind, Home};
 
 const TIME_TO_REMOVE: Duration = Duration::from_secs(30);
 
@@ -26,11 +26,7 @@ pub struct Client {
 impl Client {
     pub fn find(kind: BackendKind) -> Result<Self> {
         let home = Home::from_env()?;
-        // A box could put a `docker`, or a helper that it runs, in any project's folder.
-        let mut folders = host_path(home.data_dir());
-        for project in Project::all(&home)?.0 {
-            folders.retain(|folder| !folder.starts_with(project.root()));
-        }
+        let folders = home.program_folders()?;
         let Some(program) = find_program(&kind.to_string(), &folders) else {
             bail!(
                 "{kind} is not installed, or not on your PATH. Install it, or choose another \

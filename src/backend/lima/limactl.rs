@@ -10,9 +10,9 @@ use serde::Deserialize;
 
 use super::progress::{follow, message, qemus_complaint};
 use crate::base::dir::Dir;
-use crate::base::process::{find_program, host_path};
+use crate::base::process::find_program;
 use crate::base::text::printable;
-use crate::project::{Config, Home, Project};
+use crate::project::{Config, Home};
 
 /// Before it, any user of a QEMU guest could become root there.
 const OLDEST: [u32; 3] = [2, 1, 3];
@@ -68,10 +68,7 @@ pub fn is_plain(path: &Path) -> bool {
 
 impl Limactl {
     pub fn find(home: &Home, config: &Config) -> Result<Self> {
-        let mut folders = host_path(&home.boxes_dir());
-        for project in Project::all(home)?.0 {
-            folders.retain(|folder| !folder.starts_with(project.root()));
-        }
+        let folders = home.program_folders()?;
         let named = std::env::var_os("SAFEDEV_LIMACTL").filter(|file| !file.is_empty());
         let named = named.map(PathBuf::from).or(config.lima.limactl.clone());
         let name = named.unwrap_or_else(|| "limactl".into());

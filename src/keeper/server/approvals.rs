@@ -13,7 +13,7 @@ use tokio::sync::{OnceCell, oneshot};
 use super::Keeper;
 use super::caller::{Caller, Serve};
 use crate::base::lock;
-use crate::base::process::{find_program, host_path};
+use crate::base::process::find_program;
 use crate::base::text::printable;
 use crate::keeper::calls::Answer;
 use crate::keeper::protocol::Event;
@@ -140,7 +140,9 @@ fn notify_desktop(project: &Project) {
         ),
         false => ("notify-send", ["SafeDev".to_owned(), text]),
     };
-    if let Some(program) = find_program(program, &host_path(project.root())) {
+    if let Some(program) =
+        find_program(program, &project.home.program_folders().unwrap_or_default())
+    {
         let _ =
             Command::new(program).args(args).stdout(Stdio::null()).stderr(Stdio::null()).status();
     }
