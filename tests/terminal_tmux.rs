@@ -1,20 +1,23 @@
 //! Records real programs on a PTY, and checks that the emulator and tmux make the same text,
 //! colours and cursor of each recording.
 
-#![allow(clippy::unwrap_used)]
+#![cfg(test)]
+
+mod common;
 
 use std::io::{Read, Write};
 use std::process::Command;
 use std::sync::mpsc::{Receiver, channel};
 use std::time::{Duration, Instant};
 
+use common::{CODEX, Tool, model, scenario_with};
 use portable_pty::{Child, CommandBuilder, PtySize, native_pty_system};
 use ratatui::style::Modifier;
 use safedev::terminal::{Color, Emulator, HistoryRequest, Screen, Seen, Size};
 use tempfile::TempDir;
 
 const SIZE: Size = Size { rows: 20, cols: 70 };
-const PATIENCE: Duration = Duration::from_secs(30);
+const PATIENCE: Duration = Duration::from_secs(90);
 
 #[test]
 fn bash() {
@@ -65,6 +68,39 @@ fn less() {
     );
 }
 
+#[test]
+fn codex() {
+    scenario_with(&[CODEX], |_| {
+        let _model = model::start("cat sample.c");
+        let start = format!(
+            r#"{}
+            printf '[features]\ndaemon_auto_start = false\n[projects."%s"]\ntrust_level = "trusted"\n' "$PWD" >> ~/.codex/config.toml
+            echo '{{"auth_mode": "apikey", "OPENAI_API_KEY": "{}"}}' > ~/.codex/auth.json
+            exec codex --dangerously-bypass-approvals-and-sandbox -c check_for_update_on_startup=false"#,
+            model::settings_script(),
+            model::API_KEY
+        );
+        let steps = [
+            ("", "GPT"),
+            ("\x1b[200~read 界 it\x1b[201~", "read 界 it"),
+            ("\r", model::LAST_WORDS),
+        ];
+        compare(&["sh", "-c", &start], &steps);
+    });
+}
+
+#[test]
+fn claude_code() {
+    scenario_with(&[Tool("@anthropic-ai/claude-code@2.1.358")], |_| {
+        let start = r#"
+            printf '{"hasCompletedOnboarding": true, "projects": {"%s": {"hasTrustDialogAccepted": true}}}' "$PWD" > ~/.claude.json
+            export ANTHROPIC_BASE_URL=http://model.test ANTHROPIC_AUTH_TOKEN=made-up
+            CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1 exec claude"#;
+        let steps = [("", "Claude Code"), ("one 界", "one 界"), ("\x1b[13;2utwo", "two")];
+        compare(&["sh", "-c", start], &steps);
+    });
+}
+
 /// Codex's inline mode keeps its input at the bottom and scrolls history through a region above it.
 #[test]
 fn history_above_a_fixed_input() {
@@ -113,9 +149,7 @@ fn is_installed(program: &str) -> bool {
     let path = std::env::var_os("PATH").unwrap();
     let found = std::env::split_paths(&path).any(|folder| folder.join(program).exists());
     if !found {
-        assert!(std::env::var_os("CI").is_none(), "{program} is not installed");
-        // Written directly, since the harness hides what a passing test prints.
-        let _ = writeln!(std::io::stderr(), "SKIPPED: {program} is not installed");
+        common::cannot_run(&format!("{program} is not installed"));
     }
     found
 }
