@@ -101,6 +101,7 @@ commands! {
         Mode, "mode", "M", "Change the mode";
         Network, "network", "W", "Change the network setting";
         Rules, "rules", "A", "Edit the network rules";
+        Ports, "ports", "", "Edit the forwarded ports";
         Build, "build", "", "Build the backend's image afresh";
         Destroy, "destroy", "D", "Destroy the box";
     }

@@ -131,3 +131,21 @@ fn a_held_connection_is_answered_and_its_host_blocked_from_the_log() {
         wait_until("the rule to go", || world.client().project().state.deny.is_empty());
     });
 }
+
+#[test]
+fn a_port_is_pinned_and_closed_from_the_palette() {
+    scenario(|world| {
+        let terminal = overview(world);
+        terminal.press(":forwarded ports\r");
+        terminal.click("Forward a port");
+        terminal.wait_for("3000, or 3000 4000");
+        terminal.press("3000 0\r");
+        terminal.wait_for("from 1 to 65535");
+        terminal.press("\x7f4000\r");
+        terminal.wait_for("3000 → localhost:4000");
+        terminal.press(":forwarded ports\r");
+        terminal.click("stop forwarding");
+        terminal.wait_for("no longer forwarded");
+        assert!(world.client().project().state.pinned_ports.is_empty());
+    });
+}

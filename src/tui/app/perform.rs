@@ -4,7 +4,7 @@ use super::{App, Keyboard};
 use crate::keeper::calls::Program;
 use crate::keeper::state::Status;
 use crate::tui::command::{Command, Group};
-use crate::tui::flow::{dashboard, history, lifecycle, network, project, tabs, transfer};
+use crate::tui::flow::{dashboard, history, lifecycle, network, ports, project, tabs, transfer};
 use crate::tui::pane;
 use crate::tui::projects::Handle;
 use crate::tui::tab::{Motive, Serial};
@@ -86,6 +86,7 @@ impl App {
             Command::Mode => project::change_mode(self, client),
             Command::Network => network::change_setting(self, client),
             Command::Rules => network::edit_rules(self, client),
+            Command::Ports => ports::edit(self, client),
             Command::Build => lifecycle::build(self, client),
             Command::Snapshot => history::take_snapshot(self, client),
             Command::Rollback => history::choose_rollback(self, client),

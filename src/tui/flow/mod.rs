@@ -5,6 +5,7 @@ pub mod dashboard;
 pub mod history;
 pub mod lifecycle;
 pub mod network;
+pub mod ports;
 pub mod project;
 pub mod tabs;
 pub mod transfer;
