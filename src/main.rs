@@ -40,14 +40,12 @@ fn run() -> Result<i32> {
     #[cfg(target_os = "linux")]
     {
         use safedev::backend::native;
-        use safedev::relay::{guest, protocol};
-        if let Some(status) = guest::shim::run_if_called() {
-            return Ok(status);
+        if let Some(status) = safedev::relay::guest::play_role() {
+            return Ok(status?);
         }
         match role {
             native::BOX_ROLE => return native::box_main().map(|()| 0),
             native::PROBE_ROLE => return native::probe_main().map(|()| 0),
-            protocol::STREAM_ROLE => return Ok(guest::stream_main().map(|()| 0)?),
             _ => {}
         }
     }

@@ -92,7 +92,7 @@ fn no_socket_or_port_of_the_hosts_can_be_reached() {
             "the proxy"
         );
 
-        let direct = |host| format!("curl -s --noproxy '*' -m 3 http://{host}:{port}");
+        let direct = |host| format!("curl -sf --noproxy '*' -m 3 http://{host}:{port}");
         for host in ["10.9.0.1", "10.9.0.8", "198.51.100.1"] {
             world.in_box(&direct(host)).failed();
         }

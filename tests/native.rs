@@ -94,19 +94,19 @@ fn a_box_cannot_choose_what_is_lent() {
 }
 
 #[test]
-fn landlock_keeps_a_host_socket_in_the_workspace_out_of_reach() {
+fn a_host_socket_in_the_workspace_is_out_of_reach_exactly_where_the_screen_says_so() {
     scenario(|world| {
         let release = rustix::system::uname().release().to_string_lossy().into_owned();
-        if release.split(['.', '-']).map_while(|part| part.parse().ok()).collect::<Vec<u32>>()
-            < vec![7, 1]
-        {
-            return common::cannot_run("Landlock covers sockets from Linux 7.1");
-        }
+        let release: Vec<u32> = release.split(['.', '-']).map_while(|it| it.parse().ok()).collect();
         let _socket = UnixListener::bind(world.project.join("host.sock")).unwrap();
-        up(world, &[]);
+        let said = world.safedev(&["up", "--backend", "native"]);
+        let said = said.stdout + &said.stderr;
+        let is_claimed = said.contains("Landlock with sockets");
+        assert!(is_claimed || !said.contains("Landlock") || release < vec![7, 1], "{said}");
         let connect =
             "require('net').connect(process.argv[1]).on('connect', () => process.exit(0))";
-        assert_has(&world.safedev(&["run", "node", "-e", connect, "host.sock"]).failed(), "EACCES");
+        let attempt = world.safedev(&["run", "node", "-e", connect, "host.sock"]);
+        assert_eq!(attempt.stderr.contains("EACCES"), is_claimed, "{attempt:?}");
         let own = format!("require('net').createServer().listen(process.argv[1], () => {connect})");
         world.safedev(&["run", "node", "-e", &own, "own.sock"]).ok();
     });

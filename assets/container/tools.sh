@@ -8,7 +8,7 @@ link() {
 }
 
 missing=
-for tool in bash:bash git:git curl:curl node:nodejs npm:npm; do
+for tool in bash:bash git:git curl:curl ssh:openssh-client node:nodejs npm:npm; do
     command -v "${tool%:*}" >/dev/null || missing="$missing ${tool#*:}"
 done
 if [ -n "$missing" ] && command -v apt-get >/dev/null; then

@@ -72,7 +72,6 @@ build_system() {
 build_etc() {
   local etc=$root/etc
   mount -t overlay -o lowerdir=/etc,upperdir=$root-etc/upper,workdir=$root-etc/work etc $etc
-  rm -f $etc/resolv.conf
   cp -RP --remove-destination --no-preserve=mode $staged/etc/. $etc/
   mount -o remount,bind,ro,nosuid,nodev $etc
 }
@@ -100,6 +99,7 @@ mount -o remount,bind,ro,nosuid,nodev $root
 cat $root/etc/hostname >/proc/sys/kernel/hostname
 ip netns add box
 ip netns exec box sh -c 'ip link set lo up && echo 0 >/proc/sys/net/ipv4/ip_unprivileged_port_start'
+nsenter --net=/run/netns/box $root/run/safedev/relay __redirect || true
 
 # The kernel drops a mount whose place the host says is gone, which would lay bare what it covered.
 # The box ends when that happens.

@@ -17,12 +17,9 @@ mod terminal {
 }
 
 fn main() -> std::io::Result<()> {
-    if let Some(status) = relay::guest::shim::run_if_called() {
-        std::process::exit(status);
-    }
-    if std::env::args_os().nth(1).is_none_or(|role| role != relay::protocol::STREAM_ROLE) {
+    let status = relay::guest::play_role().unwrap_or_else(|| {
         eprintln!("safedev: this is the box's relay; run safedev on the host");
-        std::process::exit(2);
-    }
-    relay::guest::stream_main()
+        Ok(2)
+    });
+    std::process::exit(status?)
 }

@@ -1,6 +1,6 @@
 //! What SafeDev itself puts in a box's /etc, whatever else is there.
 
-use crate::relay::protocol::{GUEST_HOME, GUEST_PROVIDED};
+use crate::relay::protocol::{GUEST_HOME, GUEST_PROVIDED, NAME_SERVER};
 
 /// Where distributions' TLS libraries look for trusted certificates.
 const CERTIFICATE_FILES: &[&str] = &[
@@ -10,7 +10,7 @@ const CERTIFICATE_FILES: &[&str] = &[
 ];
 
 /// Each file's name in /etc, and its text.
-pub fn files(uid: u32, gid: u32, hostname: &str) -> [(&'static str, String); 5] {
+pub fn files(uid: u32, gid: u32, hostname: &str) -> [(&'static str, String); 6] {
     let nobody = "nobody:x:65534:65534::/nonexistent:/bin/false";
     let dev = format!("dev:x:{uid}:{gid}::{GUEST_HOME}:/bin/bash");
     [
@@ -18,7 +18,8 @@ pub fn files(uid: u32, gid: u32, hostname: &str) -> [(&'static str, String); 5] 
         ("group", format!("root:x:0:\ndev:x:{gid}:\nnogroup:x:65534:\n")),
         ("hostname", format!("{hostname}\n")),
         ("hosts", format!("127.0.0.1 localhost {hostname}\n::1 localhost\n")),
-        ("nsswitch.conf", "passwd: files\ngroup: files\nhosts: files\n".into()),
+        ("nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\n".into()),
+        ("resolv.conf", format!("nameserver {NAME_SERVER}\n")),
     ]
 }
 

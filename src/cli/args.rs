@@ -179,20 +179,11 @@ pub struct Rollback {
 #[derive(Subcommand)]
 pub enum NetCommand {
     /// Let the box reach a host, as in example.com, *.example.com:443, 10.0.0.0/8 or localhost:5432
-    Allow {
-        #[arg(value_name = "HOST[:PORT]")]
-        rule: Rule,
-    },
+    Allow(RuleArgs),
     /// Keep the box from a host, whatever else allows it
-    Deny {
-        #[arg(value_name = "HOST[:PORT]")]
-        rule: Rule,
-    },
+    Deny(RuleArgs),
     /// Remove a rule
-    Forget {
-        #[arg(value_name = "HOST[:PORT]")]
-        rule: Rule,
-    },
+    Forget(RuleArgs),
     /// Show the box's connections, oldest first
     Log {
         /// How many of the latest to show
@@ -201,6 +192,15 @@ pub enum NetCommand {
         #[arg(long)]
         json: bool,
     },
+}
+
+#[derive(clap::Args)]
+pub struct RuleArgs {
+    #[arg(value_name = "HOST[:PORT]")]
+    pub rule: Rule,
+    /// Change config.toml, which every project follows
+    #[arg(long)]
+    pub all_projects: bool,
 }
 
 #[derive(Subcommand)]

@@ -2,7 +2,7 @@
 
 use color_eyre::eyre::Result;
 
-use super::args::NetCommand;
+use super::args::{NetCommand, RuleArgs};
 use super::locate::Place;
 use super::output;
 use crate::base::text::{local_time, size};
@@ -11,15 +11,16 @@ use crate::keeper::calls::{ChangeRule, RuleChange};
 use crate::net::log::Entry;
 
 pub fn run(place: &Place, command: NetCommand) -> Result<()> {
-    let (rule, change, verb) = match command {
-        NetCommand::Allow { rule } => (rule, RuleChange::Allow, "Allowed"),
-        NetCommand::Deny { rule } => (rule, RuleChange::Deny, "Denied"),
-        NetCommand::Forget { rule } => (rule, RuleChange::Forget, "Forgot the rule for"),
+    let (RuleArgs { rule, all_projects: for_all }, change, verb) = match command {
+        NetCommand::Allow(rule) => (rule, RuleChange::Allow, "Allowed"),
+        NetCommand::Deny(rule) => (rule, RuleChange::Deny, "Denied"),
+        NetCommand::Forget(rule) => (rule, RuleChange::Forget, "Forgot the rule for"),
         NetCommand::Log { limit, json } => return log(&place.known()?, limit, json),
     };
     let client = Client::new(place.known_or_added(Default::default(), false)?);
-    output::call(&client, ChangeRule { rule: rule.clone(), change })?;
-    output::line(format!("{verb} {rule} in {}.", client.project().title()))
+    output::call(&client, ChangeRule { rule: rule.clone(), change, for_all })?;
+    let scope = if for_all { "all projects".into() } else { client.project().title() };
+    output::line(format!("{verb} {rule} in {scope}."))
 }
 
 fn log(client: &Client, limit: usize, json: bool) -> Result<()> {

@@ -170,6 +170,8 @@ pub struct KillProcess(pub u32);
 pub struct ChangeRule {
     pub rule: Rule,
     pub change: RuleChange,
+    /// In config.toml, rather than for this project.
+    pub for_all: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

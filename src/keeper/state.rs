@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::calls::Program;
 use crate::backend::{Allocation, Boundary, Usage};
+use crate::net::Rule;
 use crate::terminal::ProgramStatus;
 
 pub type TabId = u64;
@@ -24,6 +25,7 @@ pub struct BoxState {
     /// One sample a second, the newest last.
     pub usage: VecDeque<Usage>,
     pub ports: Vec<Port>,
+    pub offers: Vec<Offer>,
     pub tabs: Vec<TabInfo>,
     /// The oldest first.
     pub approvals: Vec<Approval>,
@@ -79,6 +81,14 @@ pub struct Port {
     pub guest: u16,
     pub host: u16,
     pub program: String,
+}
+
+/// A service on the host that the project's files name, and that no rule speaks of yet.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Offer {
+    pub rule: Rule,
+    /// Such as `db in compose.yaml`.
+    pub named_by: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

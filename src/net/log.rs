@@ -6,6 +6,8 @@ use color_eyre::eyre::Result;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::Target;
+use super::tunnel::Traffic;
 use crate::base::log::Log;
 use crate::base::stored::Stored;
 use crate::project::Project;
@@ -46,6 +48,12 @@ impl std::fmt::Display for Outcome {
     }
 }
 
+impl Entry {
+    pub fn closed(self, traffic: Traffic) -> Self {
+        Self { bytes_sent: Some(traffic.sent), bytes_received: Some(traffic.received), ..self }
+    }
+}
+
 impl Stored for Entry {
     const VERSION: u32 = 1;
 }
@@ -61,10 +69,19 @@ impl NetworkLog {
         Self { log, last_time: Timestamp::MIN }
     }
 
-    /// The time for a new entry.
-    pub fn stamp(&mut self) -> Timestamp {
+    /// The entry for a connection that is asked for now. It is not recorded yet.
+    pub fn begin(&mut self, target: &Target) -> Entry {
         self.last_time = Timestamp::now().max(self.last_time + jiff::SignedDuration::from_nanos(1));
-        self.last_time
+        Entry {
+            time: self.last_time,
+            action: None,
+            host: target.host.to_string(),
+            port: target.port,
+            verdict: Outcome::Allowed,
+            rule: String::new(),
+            bytes_sent: None,
+            bytes_received: None,
+        }
     }
 
     pub fn record(&mut self, entry: &Entry) -> Result<()> {

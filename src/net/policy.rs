@@ -89,6 +89,15 @@ impl Policy {
         }
     }
 
+    /// Whether a query about the name may leave: it may if a connection to some port could.
+    pub fn judge_lookup(&self, name: &str) -> Verdict {
+        let named = self.allow.iter().filter_map(Rule::port);
+        let at = |port| {
+            self.judge_name(&Target { host: Host::Name(name.to_owned()), port }, Standing::Stranger)
+        };
+        named.map(at).find(|verdict| matches!(verdict, Verdict::Allow(_))).unwrap_or_else(|| at(53))
+    }
+
     /// Whether one address of a target, whose name has passed, may be connected to.
     pub fn judge_address(
         &self,

@@ -15,10 +15,34 @@ pub const ESTABLISHED: &[u8] = b"HTTP/1.1 200 Connection established\r\n\r\n";
 #[derive(Debug, PartialEq)]
 pub struct ProxyRequest {
     pub target: Target,
-    /// Whether the program waits for [`ESTABLISHED`].
-    pub is_tunnel: bool,
+    pub form: Form,
     /// The first bytes for the server.
     pub opening: Vec<u8>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Form {
+    /// The program waits for [`ESTABLISHED`].
+    Tunnel,
+    /// With the request's whole length, where nothing else could be read into it.
+    Plain { length: Option<u64> },
+    /// The program believes that it has reached the server itself.
+    Direct,
+}
+
+impl ProxyRequest {
+    /// Names the host in a plain request's first line again, as another proxy needs it.
+    pub fn readdress(&mut self) {
+        let path = self.opening.iter().position(|byte| *byte == b' ').map_or(0, |at| at + 1);
+        self.opening.splice(path..path, format!("http://{}", self.target).into_bytes());
+    }
+}
+
+/// Whether these first bytes of a connection are those of an HTTP request.
+pub fn is_http(opening: &[u8]) -> bool {
+    let mut request = httparse::Request::new(&mut []);
+    let _ = request.parse(opening);
+    request.version.is_some()
 }
 
 /// The error is for the program.
@@ -51,7 +75,7 @@ fn parse(bytes: &[u8]) -> Result<Option<ProxyRequest>, String> {
     let body = &bytes[length..];
     if method == "CONNECT" {
         let target = Target::parse(uri, None)?;
-        return Ok(Some(ProxyRequest { target, is_tunnel: true, opening: body.to_vec() }));
+        return Ok(Some(ProxyRequest { target, form: Form::Tunnel, opening: body.to_vec() }));
     }
 
     let (_, rest) =
@@ -73,8 +97,21 @@ fn parse(bytes: &[u8]) -> Result<Option<ProxyRequest>, String> {
     // The program's next request may be for another host, so it must come on a new connection.
     let upgrades = request.headers.iter().any(|header| is(header, "upgrade"));
     let connection = if upgrades { "Upgrade" } else { "close" };
-    opening.extend([format!("Connection: {connection}\r\n\r\n").as_bytes(), body].concat());
-    Ok(Some(ProxyRequest { target, is_tunnel: false, opening }))
+    opening.extend(format!("Connection: {connection}\r\n\r\n").into_bytes());
+
+    let framing = |header: &&httparse::Header| {
+        ["content-length", "transfer-encoding", "upgrade"].iter().any(|name| is(header, name))
+    };
+    let body_length = match request.headers.iter().filter(framing).collect::<Vec<_>>()[..] {
+        [] => Some(0),
+        [only] if is(only, "content-length") && only.value.iter().all(u8::is_ascii_digit) => {
+            String::from_utf8_lossy(only.value).parse::<u64>().ok()
+        }
+        _ => None,
+    };
+    let length = body_length.and_then(|length| length.checked_add(opening.len() as u64));
+    opening.extend(body);
+    Ok(Some(ProxyRequest { target, form: Form::Plain { length }, opening }))
 }
 
 /// The reason is in the status line too, since that is all that many programs show of a tunnel.

@@ -62,6 +62,10 @@ impl Rule {
             }
     }
 
+    pub fn port(&self) -> Option<u16> {
+        self.port
+    }
+
     pub fn is_localhost(&self) -> bool {
         self.place == Place::Localhost
     }

@@ -55,6 +55,26 @@ pub async fn carry(
     let _ = tokio::try_join!(upload, pump(from_server, to_program, &mut traffic.received));
 }
 
+/// Like [`carry`], but the server gets only so many bytes, and is not told that they were the last.
+pub async fn carry_one(
+    program: impl AsyncRead + AsyncWrite,
+    allowance: u64,
+    server: impl AsyncRead + AsyncWrite,
+    traffic: &mut Traffic,
+) {
+    let (from_program, to_program) = tokio::io::split(program);
+    let (from_server, mut to_server) = tokio::io::split(server);
+    let upload = async {
+        let sent = tokio::io::copy(&mut from_program.take(allowance), &mut to_server).await;
+        traffic.sent += sent.unwrap_or(0);
+        std::future::pending().await
+    };
+    tokio::select! {
+        () = upload => {}
+        _ = pump(from_server, to_program, &mut traffic.received) => {}
+    }
+}
+
 async fn pump(
     mut from: impl AsyncRead + Unpin,
     mut to: impl AsyncWrite + Unpin,

@@ -3,6 +3,7 @@
 //! Descriptors only ever travel out of the box, so a box never holds a handle that the host made.
 
 use std::ffi::OsString;
+use std::net::{Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
@@ -11,14 +12,17 @@ use serde::{Deserialize, Serialize};
 pub const GUEST_PROGRAM: &str = "/run/safedev/relay";
 /// The argument that makes it a relay on its standard input and output.
 pub const STREAM_ROLE: &str = "__relay";
+/// The argument that has it redirect its network's TCP to the relay. It needs `CAP_NET_ADMIN`.
+pub const REDIRECT_ROLE: &str = "__redirect";
 /// A read-only folder of what the keeper prepares for the box.
 pub const GUEST_PROVIDED: &str = "/run/safedev/provided";
 pub const GUEST_SHIMS: &str = "/run/safedev/provided/shims";
 pub const GUEST_HOME: &str = "/home/dev";
 /// The user and group id of `dev`, where it is not simply the host user's.
 pub const DEV_ID: u32 = 1000;
-/// The HTTP proxy's port on the box's loopback.
+/// The port on the box's loopback of the HTTP proxy, and of every redirected connection.
 pub const PROXY_PORT: u16 = 31280;
+pub const NAME_SERVER: Ipv4Addr = Ipv4Addr::new(127, 0, 0, 53);
 
 /// Names a request, and the program that a `Spawn` request started.
 pub type RequestId = u64;
@@ -56,6 +60,12 @@ pub enum Task {
     /// Hands every connection to this loopback port to the keeper.
     Listen {
         port: u16,
+    },
+    /// Hands every DNS query to the keeper. It fails where connections are not redirected.
+    ServeNames,
+    AnswerQuery {
+        to: SocketAddr,
+        packet: Vec<u8>,
     },
     /// The ports that programs listen on.
     Listeners,
@@ -129,10 +139,14 @@ pub enum Report {
         job: RequestId,
         status: i32,
     },
-    /// Carries a connection that was made to a port of [`Task::Listen`].
+    /// Carries a connection that was made, or redirected, to a port of [`Task::Listen`].
     Connection {
-        port: u16,
+        to: SocketAddr,
         from_port: u16,
+    },
+    Query {
+        from: SocketAddr,
+        packet: Vec<u8>,
     },
     /// Carries a shim's connection.
     Shim(Origin),

@@ -55,8 +55,8 @@ impl Server {
     }
 }
 
-fn read(stream: &TcpStream) -> io::Result<Request> {
-    let (mut reader, mut head) = (BufReader::new(stream), String::new());
+pub fn read(stream: &TcpStream) -> io::Result<Request> {
+    let (mut reader, mut head) = (BufReader::with_capacity(1, stream), String::new());
     while !head.ends_with("\r\n\r\n") {
         if reader.read_line(&mut head)? == 0 {
             return Err(io::ErrorKind::UnexpectedEof.into());

@@ -22,6 +22,7 @@ use self::options::Options;
 use self::running::RunningContainer;
 use super::{Backend, Boundary, Plan, Started};
 use crate::project::BackendKind;
+use crate::relay::protocol::{GUEST_PROGRAM, REDIRECT_ROLE};
 
 /// Waited only where a program's output stays open after its end, held by something it left behind.
 const OUTPUT_DELAY: Duration = Duration::from_secs(2);
@@ -63,6 +64,11 @@ impl Backend for Container {
             Ok(launched) => launched,
             Err(error) => launch(&builder.mend(&image)?.ok_or(error)?)?,
         };
+        // The box's own processes never have the capability that this takes.
+        let redirect = ["exec", "--privileged", "--user=0:0", &name, GUEST_PROGRAM, REDIRECT_ROLE];
+        if let Err(error) = engine.client.ask(&redirect) {
+            tracing::warn!("cannot redirect the box's connections: {error:#}");
+        }
         let protections = ["container", "no capabilities", "read-only root", "seccomp"];
         Ok(Started {
             link,

@@ -135,12 +135,8 @@ fn limits(traits: &Traits, wanted: &Resources) -> (Vec<String>, Allocation) {
 
 fn write_etc(plan: &Plan, user: &User) -> Result<Vec<Mount>> {
     let folder = Dir::open(&plan.dir)?.make_dir("etc")?;
-    // The engine would copy in the host's, which tells of its networks.
-    let no_resolver = ("resolv.conf", String::new());
     let mut mounts = Vec::new();
-    for (name, text) in
-        etc::files(user.uid, user.gid, &plan.hostname).into_iter().chain([no_resolver])
-    {
+    for (name, text) in etc::files(user.uid, user.gid, &plan.hostname) {
         folder.update(name, text.as_bytes(), 0o644)?;
         mounts.push(Mount::read_only(plan.dir.join("etc").join(name), format!("/etc/{name}")));
     }

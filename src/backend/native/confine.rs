@@ -14,8 +14,8 @@ use crate::backend::{Access, Plan};
 /// The newest version that these rules were written for. Older kernels enforce what they can.
 const LANDLOCK: ABI = ABI::V9;
 
-/// A second wall behind the mounts. False where the kernel has no Landlock.
-pub fn landlock(plan: &Plan) -> Result<bool> {
+/// A second wall behind the mounts. Gives its name for the screen, unless the kernel has none.
+pub fn landlock(plan: &Plan) -> Result<Option<&'static str>> {
     let planned = plan.mounts.iter().filter(|mount| mount.access == Access::ReadWrite);
     let own = SCRATCH.iter().chain(&["/dev", "/proc"]).map(Path::new);
     let writable = planned.map(|mount| mount.guest.as_path()).chain(own);
@@ -29,5 +29,9 @@ pub fn landlock(plan: &Plan) -> Result<bool> {
         .add_rules(path_beneath_rules(["/"], AccessFs::from_read(LANDLOCK)))?
         .add_rules(path_beneath_rules(writable, everything_else))?
         .restrict_self()?;
-    Ok(status.ruleset != RulesetStatus::NotEnforced)
+    Ok(match status.ruleset {
+        RulesetStatus::FullyEnforced => Some("Landlock with sockets"),
+        RulesetStatus::PartiallyEnforced => Some("Landlock"),
+        RulesetStatus::NotEnforced => None,
+    })
 }

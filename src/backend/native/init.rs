@@ -48,7 +48,7 @@ fn build(blueprint: &Blueprint, link: &UnixStream) -> Result<(Vec<String>, Held)
     seccomp::install().wrap_err("cannot install the seccomp filter")?;
 
     let always = ["namespaces", "no capabilities", "seccomp"].into_iter();
-    Ok((always.chain(landlock.then_some("Landlock")).map(str::to_owned).collect(), held))
+    Ok((always.chain(landlock).map(str::to_owned).collect(), held))
 }
 
 #[allow(unsafe_code)]

@@ -9,7 +9,7 @@ use color_eyre::eyre::{Result, WrapErr, eyre};
 use rustix::mount::{MountPropagationFlags, mount_change};
 use rustix::thread::UnshareFlags;
 
-use crate::relay::guest::privileges;
+use crate::relay::guest::{privileges, redirect};
 
 /// Tells by trying whether a box can be made, since no setting reliably says so.
 pub fn probe_main() -> Result<()> {
@@ -37,11 +37,13 @@ fn try_enter() -> io::Result<()> {
     Ok(mount_change("/", MountPropagationFlags::PRIVATE | MountPropagationFlags::REC)?)
 }
 
-/// Gives the new namespaces a host name and a working loopback.
+/// Gives the new namespaces a host name, a working loopback and the way to the relay.
 pub fn furnish(hostname: &str) -> Result<()> {
     rustix::system::sethostname(hostname.as_bytes()).wrap_err("cannot set the box's host name")?;
     raise_loopback().wrap_err("cannot bring up the box's loopback interface")?;
-    // A convenience for dev servers on port 80; the setting may be read-only in a container.
+    // The keeper finds out if this fails, and tells the user what then has no network.
+    let _ = redirect::install();
+    // For the name server, and dev servers on port 80. It may be read-only in a container.
     let _ = fs::write("/proc/sys/net/ipv4/ip_unprivileged_port_start", "0");
     Ok(())
 }

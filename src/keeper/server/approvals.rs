@@ -170,4 +170,8 @@ impl<K: Eq + Hash, V: Clone> SharedAnswers<K, V> {
     pub fn forget(&self, subject: &K) {
         lock(&self.0).remove(subject);
     }
+
+    pub fn forget_if(&self, is_stale: impl Fn(&V) -> bool) {
+        lock(&self.0).retain(|_, cell| !cell.get().is_some_and(&is_stale));
+    }
 }

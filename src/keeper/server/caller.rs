@@ -1,8 +1,9 @@
 //! One client's connection, from its greeting to the outcome of its call.
 
+use std::collections::HashSet;
 use std::io;
 use std::os::fd::OwnedFd;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use color_eyre::eyre::Result;
@@ -10,6 +11,7 @@ use tokio::sync::{Notify, watch};
 
 use super::Keeper;
 use super::channel::Channel;
+use crate::base::lock;
 use crate::base::text::printable_lines;
 use crate::keeper::calls::{GetState, Linger, Request, Watch, with_calls};
 use crate::keeper::protocol::{Call, Event, FRAME_LIMIT, Input, Refusal, Reply, VERSION};
@@ -17,6 +19,7 @@ use crate::keeper::state::BoxState;
 
 /// Between two states for one watcher.
 const STATE_INTERVAL: Duration = Duration::from_millis(20);
+const MOST_NOTICES: usize = 200;
 
 pub(super) trait Serve: Call {
     /// It runs to its end even if the caller leaves, so no work is cut off halfway.
@@ -24,12 +27,20 @@ pub(super) trait Serve: Call {
 }
 
 #[derive(Clone)]
-pub struct Caller(Arc<Channel>);
+pub struct Caller(Arc<Channel>, Arc<Mutex<HashSet<String>>>);
 
 impl Caller {
     /// For what a caller can do without.
     pub fn tell(&self, event: Event) {
         self.0.post(&Reply::<()>::Event(event));
+    }
+
+    /// For news that a box can cause again and again.
+    pub fn tell_once(&self, news: &str) {
+        let mut told = lock(&self.1);
+        if told.len() < MOST_NOTICES && told.insert(news.to_owned()) {
+            self.tell(Event::Notice(news.to_owned()));
+        }
     }
 
     pub async fn send(&self, event: Event, fds: Vec<OwnedFd>) -> io::Result<()> {
@@ -104,7 +115,7 @@ async fn attend(hold: Hold, socket: tokio::net::UnixStream) -> io::Result<()> {
         return Ok(());
     }
     let Some((request, _)) = channel.receive().await? else { return Ok(()) };
-    let (keeper, caller) = (hold.0.clone(), Caller(Arc::new(channel)));
+    let (keeper, caller) = (hold.0.clone(), Caller(Arc::new(channel), Arc::default()));
     let _hold = (!matches!(request, Request::Watch(_))).then_some(hold);
 
     macro_rules! dispatch {

@@ -1,6 +1,10 @@
 //! A connection from a box: judged, held while the user decides, carried and logged.
 
+pub mod lookups;
+mod question;
+
 use std::collections::{BTreeSet, HashSet};
+use std::io;
 use std::net::SocketAddr;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -9,28 +13,29 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpStream, UnixStream};
 use tokio::sync::OwnedSemaphorePermit;
 
+use self::question::{Questions, remedy};
 use super::Keeper;
-use super::approvals::{Asker, Question, SharedAnswers};
-use super::live::{LiveBox, shown_command};
+use super::live::LiveBox;
 use crate::base::lock;
-use crate::keeper::calls::RuleChange;
-use crate::keeper::protocol::Event;
+use crate::net::dns::StandIns;
 use crate::net::log::{Entry, Outcome};
-use crate::net::request::{self, ESTABLISHED, ProxyRequest};
+use crate::net::request::{self, ESTABLISHED, Form, ProxyRequest};
 use crate::net::tunnel::{self, Traffic};
-use crate::net::{Class, Host, Policy, Rule, Standing, Target, Verdict};
+use crate::net::upstream::Upstream;
+use crate::net::{Class, Host, Policy, Standing, Target, Verdict};
 use crate::relay::protocol::{Origin, PROXY_PORT};
 
-/// An answer also covers the program's next attempts for this long.
-const ANSWER_LIFE: Duration = Duration::from_secs(10);
 /// Of what a program sends while it is held.
 const MOST_READ_AHEAD: usize = 64 * 1024;
+/// For a refused program to show whether it speaks HTTP.
+const TIME_TO_SPEAK: Duration = Duration::from_millis(200);
 
 #[derive(Default)]
 pub struct Connections {
     /// The host's ports that the relay listens on in the box.
     pub host_ports: Mutex<HashSet<u16>>,
-    answers: SharedAnswers<Rule, Result<String, String>>,
+    stand_ins: Mutex<StandIns>,
+    pub questions: Questions,
 }
 
 pub enum Source {
@@ -49,6 +54,10 @@ fn refused(reason: impl Into<String>) -> Stopped {
     Stopped(Outcome::Refused, reason.into())
 }
 
+fn failed(error: io::Error) -> Stopped {
+    Stopped(Outcome::Failed, error.to_string())
+}
+
 struct Connection {
     keeper: Arc<Keeper>,
     source: Source,
@@ -58,10 +67,20 @@ struct Connection {
     standing: Standing,
 }
 
+struct Opened {
+    server: TcpStream,
+    /// `None` where only the host's proxy can resolve the name.
+    address: Option<SocketAddr>,
+    /// Why it may be reached.
+    reason: String,
+    /// How much more the program may send, where the host's proxy would obey a second request.
+    allowance: Option<u64>,
+}
+
 pub(super) fn accept(
     keeper: &Arc<Keeper>,
     source: Source,
-    port: u16,
+    to: SocketAddr,
     stream: std::os::unix::net::UnixStream,
     permit: OwnedSemaphorePermit,
 ) {
@@ -71,20 +90,24 @@ pub(super) fn accept(
         let _ = rustix::net::sockopt::set_tcp_nodelay(&stream, true);
         stream.set_nonblocking(true)?;
         let mut stream = UnixStream::from_std(stream)?;
-        let is_proxied = port == PROXY_PORT;
-        let request = match is_proxied {
-            true => request::read(&mut stream).await,
-            false => Ok(ProxyRequest {
-                target: Target { host: Host::localhost(), port },
-                is_tunnel: false,
-                opening: vec![],
-            }),
+        let direct = |host| {
+            let target = Target { host, port: to.port() };
+            Ok(ProxyRequest { target, form: Form::Direct, opening: Vec::new() })
+        };
+        let request = match &source {
+            _ if to.ip().is_loopback() && to.port() == PROXY_PORT => {
+                request::read(&mut stream).await
+            }
+            _ if to.ip().is_loopback() => direct(Host::localhost()),
+            Source::Program { live, .. } => {
+                direct(lock(&live.connections.stand_ins).host_at(to.ip()))
+            }
+            Source::Probe(_) => return Ok(()),
         };
         match request {
             Ok(request) => {
-                let connection =
-                    Connection { keeper, source, stream, request, standing: Standing::Stranger };
-                connection.serve(is_proxied).await
+                let standing = Standing::Stranger;
+                Connection { keeper, source, stream, request, standing }.serve().await
             }
             Err(reason) => stream.write_all(&request::failure(400, &reason)).await,
         }
@@ -92,83 +115,99 @@ pub(super) fn accept(
 }
 
 impl Connection {
-    async fn serve(mut self, is_proxied: bool) -> std::io::Result<()> {
+    async fn serve(mut self) -> io::Result<()> {
         let (keeper, target) = (self.keeper.clone(), self.request.target.clone());
-        let mut entry = Entry {
-            time: lock(&keeper.network_log).stamp(),
-            action: None,
-            host: target.host.to_string(),
-            port: target.port,
-            verdict: Outcome::Allowed,
-            rule: String::new(),
-            bytes_sent: None,
-            bytes_received: None,
-        };
+        let mut entry = lock(&keeper.network_log).begin(&target);
         let opened = self.open().await;
         let is_probe = matches!(self.source, Source::Probe(_));
         if !is_probe {
             entry.action = keeper.actions.saw_host(opened.is_ok().then(|| target.to_string()));
         }
-        let mut traffic = Traffic::default();
-        let outcome = match opened {
-            Ok((server, rule)) => {
-                entry.rule = if is_probe { "learning where the registry is".into() } else { rule };
-                keeper.log_connection(&entry);
-                self.carry(server, &mut traffic).await
-            }
+        let opened = match opened {
+            Ok(opened) => opened,
             Err(Stopped(verdict, reason)) => {
-                let code = if verdict == Outcome::Refused { 403 } else { 502 };
-                let answer = request::failure(code, &format!("{target} {verdict}: {reason}"));
-                (entry.verdict, entry.rule) = (verdict, reason);
-                (entry.bytes_sent, entry.bytes_received) = (Some(0), Some(0));
-                keeper.log_connection(&entry);
-                return if is_proxied { self.stream.write_all(&answer).await } else { Ok(()) };
+                (entry.verdict, entry.rule) = (verdict, reason.clone());
+                keeper.log_connection(&entry.closed(Traffic::default()));
+                return self.turn_away(verdict, &reason).await;
             }
         };
-        (entry.bytes_sent, entry.bytes_received) = (Some(traffic.sent), Some(traffic.received));
+        entry.rule =
+            if is_probe { "learning where the registry is" } else { &opened.reason }.into();
         keeper.log_connection(&entry);
+        let mut traffic = Traffic::default();
+        let outcome = self.carry(opened, &mut traffic).await;
+        keeper.log_connection(&entry.closed(traffic));
         outcome
     }
 
-    /// Gives the server, and the reason that it may be reached.
-    async fn open(&mut self) -> Result<(TcpStream, String), Stopped> {
-        let target = self.request.target.clone();
-        let failed = |error: std::io::Error| Stopped(Outcome::Failed, error.to_string());
+    async fn open(&mut self) -> Result<Opened, Stopped> {
+        let (keeper, target) = (self.keeper.clone(), self.request.target.clone());
         self.standing = self.standing(&target).await;
-        let by_name = self.keeper.policy.borrow().judge_name(&target, self.standing);
-        let name_was_asked = matches!(by_name, Verdict::Ask(_));
-        let name_reason = self.settle(by_name).await?;
+        let standing = self.standing;
+        let by_name = |policy: &Policy| policy.judge_name(&target, standing);
+        let mut reason = self.settle(by_name).await?;
 
-        let addresses = target.resolve().await.map_err(failed)?;
-        let judge = |address: &SocketAddr| match self.judge(&self.keeper.policy.borrow(), *address)
-        {
-            Verdict::Ask(rule) if name_was_asked && rule == Rule::for_target(&target) => {
-                Verdict::Allow(name_reason.clone())
-            }
-            verdict => verdict,
+        let resolved = target.resolve().await;
+        let upstream = self.upstream(&keeper, resolved.as_deref().unwrap_or_default());
+        let mut addresses = match resolved {
+            Err(error) if upstream.is_none() => return Err(failed(error)),
+            resolved => resolved.unwrap_or_default(),
         };
-        let verdicts: Vec<_> = addresses.iter().map(judge).collect();
-        let best = verdicts.iter().min_by_key(|verdict| verdict.strictness());
-        let best = best.ok_or_else(|| Stopped(Outcome::Failed, "it has no address".into()))?;
-        let reason = self.settle(best.clone()).await?;
-        // Only the very addresses that were judged are connected to.
-        let passed = |verdict: &Verdict| verdict == best || matches!(verdict, Verdict::Allow(_));
-        let addresses: Vec<_> = addresses
-            .iter()
-            .zip(&verdicts)
-            .filter(|(_, verdict)| passed(verdict))
-            .map(|(address, _)| *address)
-            .collect();
+        let by_address = |policy: &Policy, address: SocketAddr| {
+            match policy.judge_address(&target, standing, address, Class::here(address)) {
+                // That question has just been answered.
+                verdict @ Verdict::Ask(_) if verdict == by_name(policy) => {
+                    Verdict::Allow(reason.clone())
+                }
+                verdict => verdict,
+            }
+        };
+        let policy = keeper.policy.borrow().clone();
+        addresses.sort_by_cached_key(|address| by_address(&policy, *address).strictness());
+        // The host's proxy may pick any of them, so there the worst one counts.
+        if let Some(&judged) = if upstream.is_some() { addresses.last() } else { addresses.first() }
+        {
+            let verdict = by_address(&policy, judged);
+            // Only the very addresses that were judged are connected to.
+            addresses.retain(|address| match by_address(&policy, *address) {
+                Verdict::Allow(_) => true,
+                other => other == verdict,
+            });
+            reason = self.settle(|policy| by_address(policy, judged)).await?;
+        }
 
-        if let (Standing::Registry, Source::Program { live, .. }) = (self.standing, &self.source) {
-            let (keeper, live, origin) = (self.keeper.clone(), live.clone(), self.origin().await);
+        if let (Standing::Registry, Source::Program { live, .. }) = (standing, &self.source) {
+            let (live, origin) = (live.clone(), self.origin().await);
             self.while_held(keeper.admit_to_registry(&live, &origin, &target)).await?;
         }
-        Ok((tunnel::connect(&addresses).await.map_err(failed)?, reason))
+        let mut allowance = None;
+        let server = match (upstream, self.request.form) {
+            (None, _) => tunnel::connect(&addresses).await,
+            (Some(upstream), Form::Plain { length: Some(length) })
+                if upstream.takes_plain_requests() =>
+            {
+                self.request.opening.truncate(length.try_into().unwrap_or(usize::MAX));
+                allowance = Some(length - self.request.opening.len() as u64);
+                self.request.readdress();
+                upstream.connect().await
+            }
+            (Some(upstream), _) => upstream.tunnel_to(&target).await,
+        };
+        let server = server.map_err(failed)?;
+        let address = if upstream.is_some() { addresses.pop() } else { server.peer_addr().ok() };
+        Ok(Opened { server, address, reason, allowance })
     }
 
-    fn judge(&self, policy: &Policy, address: SocketAddr) -> Verdict {
-        policy.judge_address(&self.request.target, self.standing, address, Class::here(address))
+    /// Outside a box ssh and database clients go straight to a host that they can find, and a
+    /// company's proxy is apt to refuse their ports.
+    fn upstream<'a>(&self, keeper: &'a Keeper, addresses: &[SocketAddr]) -> Option<&'a Upstream> {
+        let ProxyRequest { target, form, .. } = &self.request;
+        let is_plain_http = match (form, target.port) {
+            (Form::Plain { .. }, _) | (Form::Direct, 80) => true,
+            (Form::Direct, port) if port != 443 && !addresses.is_empty() => return None,
+            _ => false,
+        };
+        keeper.upstreams.serving(target, addresses, is_plain_http)
     }
 
     async fn standing(&self, target: &Target) -> Standing {
@@ -204,42 +243,60 @@ impl Connection {
         }
     }
 
-    async fn settle(&mut self, verdict: Verdict) -> Result<String, Stopped> {
-        let (rule, live) = match (verdict, &self.source) {
-            (Verdict::Allow(reason), _) => return Ok(reason),
-            (Verdict::Refuse { reason, remedy: Some(rule) }, _) => {
-                return Err(self.tell(format!("{reason}; {}", remedy(&rule))).await);
+    /// Gives the reason that it is allowed. A rule that is made meanwhile answers the question.
+    async fn settle(&mut self, judge: impl Fn(&Policy) -> Verdict) -> Result<String, Stopped> {
+        let (keeper, target) = (self.keeper.clone(), self.request.target.clone());
+        let mut policies = keeper.policy.subscribe();
+        loop {
+            let verdict = judge(&policies.borrow_and_update());
+            let (rule, live) = match (verdict.clone(), &self.source) {
+                (Verdict::Allow(reason), _) => return Ok(reason),
+                (Verdict::Refuse { reason, remedy: Some(rule) }, _) => {
+                    return Err(refused(format!("{reason}; {}", remedy(&rule))));
+                }
+                (Verdict::Refuse { reason, remedy: None }, _) => return Err(refused(reason)),
+                (Verdict::Ask(rule), Source::Probe(_)) => return Err(refused(remedy(&rule))),
+                (Verdict::Ask(rule), Source::Program { live, .. }) => (rule, live.clone()),
+            };
+            let origin = self.origin().await;
+            let decision = async {
+                tokio::select! {
+                    biased;
+                    _ = policies.wait_for(|policy| judge(policy) != verdict) => Ok(None),
+                    answer = question::ask(&keeper, &live, &origin, &target, &rule) => answer.map(Some),
+                }
+            };
+            if let Some(reason) = self.while_held(decision).await? {
+                return Ok(reason);
             }
-            (Verdict::Refuse { reason, remedy: None }, _) => return Err(refused(reason)),
-            (Verdict::Ask(rule), Source::Probe(_)) => return Err(refused(remedy(&rule))),
-            (Verdict::Ask(rule), Source::Program { live, .. }) => (rule, live.clone()),
-        };
-        let (keeper, origin, target) =
-            (self.keeper.clone(), self.origin().await, self.request.target.clone());
-        let asking = ask(&keeper, &live, &origin, &target, &rule);
-        if matches!(live.job_of(&origin).asker, Asker::Nobody) {
-            return Err(self.tell(asking.await.err().unwrap_or_default()).await);
         }
-        let once_for_all = live.connections.answers.get_or_ask(rule.clone(), async {
-            let answer = asking.await;
-            let (live, rule) = (live.clone(), rule.clone());
-            tokio::spawn(async move {
-                tokio::time::sleep(ANSWER_LIFE).await;
-                live.connections.answers.forget(&rule);
-            });
-            answer
-        });
-        self.while_held(once_for_all).await
     }
 
-    /// Many programs hide a proxy's reason, so whoever ran the command hears it as well.
-    async fn tell(&self, reason: String) -> Stopped {
+    /// Many programs hide a proxy's reason, and most protocols have no place for one, so whoever
+    /// started the program hears it as well.
+    async fn turn_away(mut self, verdict: Outcome, reason: &str) -> io::Result<()> {
+        let news = format!("{} {verdict}: {reason}", self.request.target);
+        let is_direct = self.request.form == Form::Direct;
         if let Source::Program { live, .. } = &self.source
-            && let Some(caller) = live.job_of(&self.origin().await).caller
+            && (is_direct || verdict == Outcome::Refused)
         {
-            caller.tell(Event::Notice(format!("{} refused: {reason}", self.request.target)));
+            match live.job_of(&self.origin().await).caller {
+                Some(caller) => caller.tell_once(&news),
+                None => self.keeper.notify(&news),
+            }
         }
-        refused(reason)
+        if is_direct {
+            let opening = &mut self.request.opening;
+            if opening.is_empty() {
+                opening.reserve(MOST_READ_AHEAD);
+                let _ = tokio::time::timeout(TIME_TO_SPEAK, self.stream.read_buf(opening)).await;
+            }
+            if !request::is_http(opening) {
+                return Ok(());
+            }
+        }
+        let code = if verdict == Outcome::Refused { 403 } else { 502 };
+        self.stream.write_all(&request::failure(code, &news)).await
     }
 
     /// Stops waiting when the program hangs up.
@@ -262,73 +319,35 @@ impl Connection {
         }
     }
 
-    async fn carry(mut self, mut server: TcpStream, traffic: &mut Traffic) -> std::io::Result<()> {
-        if self.request.is_tunnel {
+    async fn carry(mut self, opened: Opened, traffic: &mut Traffic) -> io::Result<()> {
+        let Opened { mut server, address, allowance, .. } = opened;
+        if self.request.form == Form::Tunnel {
             self.stream.write_all(ESTABLISHED).await?;
         }
         server.write_all(&self.request.opening).await?;
         traffic.sent += std::mem::take(&mut self.request.opening).len() as u64;
 
-        let (address, mut policies) = (server.peer_addr()?, self.keeper.policy.subscribe());
-        let (target, standing, class) = (self.request.target, self.standing, Class::here(address));
+        let (target, standing) = (self.request.target, self.standing);
+        let address = address.map(|address| (address, Class::here(address)));
         let strictness = |policy: &Policy| {
-            policy
-                .judge_address(&target, standing, address, class)
-                .strictness()
-                .max(policy.judge_name(&target, standing).strictness())
+            let judge = |(address, class)| policy.judge_address(&target, standing, address, class);
+            let by_address = address.map(judge).map_or(0, |verdict| verdict.strictness());
+            policy.judge_name(&target, standing).strictness().max(by_address)
         };
         // One that the user let through by hand goes on until a rule speaks against it.
+        let mut policies = self.keeper.policy.subscribe();
         let tolerated = strictness(&policies.borrow_and_update()).min(Verdict::ASKS);
+        let carrying = async {
+            match allowance {
+                None => tunnel::carry(self.stream, server, traffic).await,
+                Some(allowance) => tunnel::carry_one(self.stream, allowance, server, traffic).await,
+            }
+        };
         tokio::select! {
-            () = tunnel::carry(self.stream, server, traffic) => {}
+            () = carrying => {}
             _ = policies.wait_for(|policy| strictness(policy) > tolerated) => {}
         }
         Ok(())
-    }
-}
-
-fn remedy(rule: &Rule) -> String {
-    format!("allow it with: safedev net allow {rule}")
-}
-
-async fn ask(
-    keeper: &Keeper,
-    live: &LiveBox,
-    origin: &Origin,
-    target: &Target,
-    rule: &Rule,
-) -> Result<String, String> {
-    enum Reply {
-        Once,
-        Always,
-        Deny,
-    }
-    let job = live.job_of(origin);
-    let program =
-        origin.lineage.first().map_or("unknown".into(), |process| shown_command(&process.argv));
-    let mut details = vec![format!("Program: {program}"), format!("Started from: {}", job.name)];
-    if rule.is_localhost() {
-        details.push("This is a port on your own machine, outside the box.".into());
-    } else if *rule != Rule::for_target(target) {
-        details.push(format!("The name leads to {rule}, on your private network."));
-    }
-    let question = Question {
-        title: format!("Allow a connection to {target}?"),
-        details,
-        choices: vec![
-            ('o', "Allow once", Reply::Once),
-            ('p', "Allow for this project", Reply::Always),
-            ('d', "Deny", Reply::Deny),
-        ],
-        remedy: remedy(rule),
-    };
-    match keeper.ask(&job.asker, question).await.map_err(|error| error.to_string())? {
-        Reply::Once => Ok("allowed once".into()),
-        Reply::Always => match keeper.change_rule(rule, RuleChange::Allow) {
-            Ok(()) => Ok(format!("allow {rule}")),
-            Err(error) => Err(format!("{error:#}")),
-        },
-        Reply::Deny => Err(format!("the user said no; {}", remedy(rule))),
     }
 }
 

@@ -23,6 +23,7 @@ use crate::toolchain::{Lent, certificates};
 
 /// Below the box's home.
 const OWN_PROGRAMS: [&str; 2] = [".local/bin", ".cargo/bin"];
+const ENGINES: [&str; 3] = ["docker", "docker-compose", "podman"];
 
 pub struct Furnishing {
     /// `None` where the box cannot run the host's tools.
@@ -50,7 +51,13 @@ impl Furnishing {
         }
         let settings = Settings::of_host(&npmrc);
         settings.provide(&provided)?;
-        set_links(&provided.make_dir("bin")?, &tools.links)?;
+        provided.update("no-engine", include_bytes!("../../../assets/no-engine.sh"), 0o755)?;
+        let explainer = Path::new(GUEST_PROVIDED).join("no-engine");
+        let engines = ENGINES.map(|name| (name.to_owned(), explainer.clone()));
+        set_links(
+            &provided.make_dir("bin")?,
+            &tools.links.clone().into_iter().chain(engines).collect(),
+        )?;
 
         let env = environment(project, tools, npmrc.cafile.is_some());
         let shims = provided.make_dir("shims")?;

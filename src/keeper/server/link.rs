@@ -1,6 +1,7 @@
 //! The keeper's end of the link to a relay. Whatever comes over it is a claim, not a fact.
 
 use std::collections::HashMap;
+use std::net::SocketAddr;
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -22,6 +23,7 @@ const TIME_TO_REPLY: Duration = Duration::from_secs(60);
 /// A box's connections beyond these are closed at once.
 const MOST_CONNECTIONS: usize = 4096;
 const MOST_SHIMS: usize = 64;
+const MOST_QUERIES: usize = 2048;
 
 type Outcome = (Result<Answer, Failure>, Vec<OwnedFd>);
 
@@ -40,7 +42,8 @@ struct Waiting {
 
 /// Something in the box that wants the keeper. It counts against the limit while its permit lives.
 pub enum Arrival {
-    Connection { port: u16, from_port: u16, stream: UnixStream, permit: OwnedSemaphorePermit },
+    Connection { to: SocketAddr, from_port: u16, stream: UnixStream, permit: OwnedSemaphorePermit },
+    Query { from: SocketAddr, packet: Vec<u8>, permit: OwnedSemaphorePermit },
     Shim { origin: Origin, stream: UnixStream, permit: OwnedSemaphorePermit },
 }
 
@@ -63,8 +66,8 @@ impl Link {
 
     /// Delivers replies and arrivals until the link closes or the relay talks nonsense.
     pub async fn listen(&self, mut on_arrival: impl FnMut(Arrival)) {
-        let [connections, shims] =
-            [MOST_CONNECTIONS, MOST_SHIMS].map(|n| Arc::new(Semaphore::new(n)));
+        let [connections, queries, shims] =
+            [MOST_CONNECTIONS, MOST_QUERIES, MOST_SHIMS].map(|n| Arc::new(Semaphore::new(n)));
         while let Ok(Some((report, mut fds))) = self.channel.receive().await {
             let mut admit = |limit: &Arc<Semaphore>| {
                 Some((UnixStream::from(fds.pop()?), limit.clone().try_acquire_owned().ok()?))
@@ -78,9 +81,14 @@ impl Link {
                     let waiter = self.with_waiting(|waiting| waiting.exits.remove(&job));
                     waiter.map(|waiter| waiter.send(status));
                 }
-                Report::Connection { port, from_port } => {
+                Report::Connection { to, from_port } => {
                     if let Some((stream, permit)) = admit(&connections) {
-                        on_arrival(Arrival::Connection { port, from_port, stream, permit });
+                        on_arrival(Arrival::Connection { to, from_port, stream, permit });
+                    }
+                }
+                Report::Query { from, packet } => {
+                    if let Ok(permit) = queries.clone().try_acquire_owned() {
+                        on_arrival(Arrival::Query { from, packet, permit });
                     }
                 }
                 Report::Shim(origin) => {

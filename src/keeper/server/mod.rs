@@ -52,6 +52,7 @@ use crate::base::process::shed_inheritance;
 use crate::base::text::printable;
 use crate::net::Policy;
 use crate::net::log::NetworkLog;
+use crate::net::upstream::Upstreams;
 use crate::project::{Config, Home, Project, State};
 
 /// For the client that started this keeper.
@@ -72,6 +73,7 @@ struct Keeper {
     actions: actions::Actions,
     snapshots: snapshots::Snapshots,
     network_log: Mutex<NetworkLog>,
+    upstreams: Upstreams,
 }
 
 pub fn main(config_dir: &Path, data_dir: &Path, name: &str) -> Result<()> {
@@ -132,6 +134,7 @@ impl Keeper {
             actions: actions::Actions::of(&project)?,
             snapshots: snapshots::Snapshots::default(),
             network_log: Mutex::new(NetworkLog::of(&project)),
+            upstreams: Upstreams::of_host(),
             project: Mutex::new(project),
         }))
     }

@@ -71,6 +71,7 @@ impl Keeper {
             (Asker::Dashboard(_), program) => format!("the {} tab", super::tabs::name_for(program)),
             _ => format!("`{command}`"),
         };
+        live.connections.questions.forget_denials();
         let id = live.link.next_id();
         let caller = (!matches!(asker, Asker::Dashboard(_))).then(|| caller.clone());
         let job = Job { name, asker, caller, yes: launch.yes, action, agent, pid: None };

@@ -129,8 +129,8 @@ impl Keeper {
         let started = blocking(move || backend::of(kind)?.start(&plan, &|_| ())).await?;
         let (link, seen) = (Link::new(started.link)?, Arc::new(Mutex::default()));
         let serve = link.listen(|arrival| {
-            if let Arrival::Connection { port, stream, permit, .. } = arrival {
-                connections::accept(self, Source::Probe(seen.clone()), port, stream, permit);
+            if let Arrival::Connection { to, stream, permit, .. } = arrival {
+                connections::accept(self, Source::Probe(seen.clone()), to, stream, permit);
             }
         });
         let fetch_all = async {

@@ -125,12 +125,17 @@ impl Keeper {
             format!("Lent read-only: {}", sources.collect::<Vec<_>>().join(", "))
         });
         let shared = format!("Shared: {}, to read and write", project.root().display());
+        let unredirected = live.link.request(Task::ServeNames).await.err().map(|_| {
+            "Network: this kernel cannot redirect connections (it needs nftables with NAT), so only \
+             programs that honour HTTPS_PROXY have one"
+                .to_owned()
+        });
         let rest = [
             "Not shared: your home folder, environment, keys, tokens, sockets and processes".into(),
             format!("Boundary: {boundary} ({})", started.protections.join(", ")),
             policy_line(&project),
         ];
-        stages.done([shared].into_iter().chain(lent).chain(rest).collect());
+        stages.done([shared].into_iter().chain(lent).chain(unredirected).chain(rest).collect());
         self.state.send_modify(|state| {
             (state.boundary, state.allocation) = (Some(boundary), started.allocation);
         });
@@ -205,9 +210,12 @@ fn policy_line(project: &Project) -> String {
 /// Serves what arrives from the box, and tidies up if it ends by itself.
 async fn attend(keeper: Arc<Keeper>, live: Arc<LiveBox>) {
     let serve = |arrival| match arrival {
-        Arrival::Connection { port, from_port, stream, permit } => {
+        Arrival::Connection { to, from_port, stream, permit } => {
             let source = connections::Source::Program { live: live.clone(), from_port };
-            connections::accept(&keeper, source, port, stream, permit);
+            connections::accept(&keeper, source, to, stream, permit);
+        }
+        Arrival::Query { from, packet, permit } => {
+            connections::lookups::answer(&keeper, &live, from, &packet, permit)
         }
         Arrival::Shim { origin, stream, permit } => {
             installs::accept(&keeper, &live, origin, stream, permit)

@@ -97,6 +97,7 @@ impl Upkeep {
         let mut pause = SAMPLE_INTERVAL;
         while self.after(pause).await {
             let start = Instant::now();
+            self.keeper.report(self.keeper.offer_services().await);
             self.keeper.with_git(&self.live, None, git::Shared::scan).await;
             pause = (start.elapsed() * SCAN_SHARE).clamp(SAMPLE_INTERVAL * 2, SAMPLE_INTERVAL * 60);
         }

@@ -1,6 +1,7 @@
 //! config.toml. A mistake in it is an error that names the line, never a silent default.
 
 mod dashboard;
+mod edit;
 mod lima;
 mod resources;
 

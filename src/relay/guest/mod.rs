@@ -5,24 +5,25 @@ mod listen;
 mod observe;
 pub mod privileges;
 mod processes;
+pub mod redirect;
 pub mod seccomp;
-pub mod shim;
+mod shim;
 mod sockets;
 mod stream;
 
 use std::io;
+use std::net::UdpSocket;
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::thread;
 
 use rustix::process::DumpableBehavior;
 
 use self::jobs::Jobs;
-pub use self::stream::main as stream_main;
-use super::protocol::{Answer, Failure, Order, Origin, Report, RequestId, Task};
+use super::protocol::{self, Answer, Failure, Order, Origin, Report, RequestId, Task};
 use super::wire::{self, Inbox};
 use crate::base::lock;
 
@@ -33,6 +34,20 @@ struct Relay {
     link: Mutex<UnixStream>,
     jobs: Jobs,
     listeners: Mutex<sockets::Listeners>,
+    name_server: OnceLock<UdpSocket>,
+}
+
+/// Plays the part that this process was started for, if it is one of a guest's. Gives its status.
+pub fn play_role() -> Option<io::Result<i32>> {
+    if let Some(status) = shim::run_if_called() {
+        return Some(Ok(status));
+    }
+    let played = match std::env::args_os().nth(1)?.to_str()? {
+        protocol::STREAM_ROLE => stream::main(),
+        protocol::REDIRECT_ROLE => redirect::install(),
+        _ => return None,
+    };
+    Some(played.map(|()| 0))
 }
 
 /// Serves the keeper until the link closes.
@@ -43,6 +58,7 @@ pub fn serve(link: UnixStream, mut inbox: Inbox) -> io::Result<()> {
         link: Mutex::new(link.try_clone()?),
         jobs: Jobs::default(),
         listeners: Mutex::default(),
+        name_server: OnceLock::new(),
     });
     listen::for_shims(&relay)?;
     relay.in_background(jobs::reap)?;
@@ -66,6 +82,10 @@ impl Relay {
             Task::Signal { job, signal } => done(self.jobs.signal(job, signal.local())),
             Task::Kill { pid } => done(processes::signal(pid, rustix::process::Signal::KILL)),
             Task::Listen { port } => done(listen::on_port(self, port)),
+            Task::ServeNames => done(listen::for_queries(self)),
+            Task::AnswerQuery { to, packet } => {
+                done(self.name_server.get().map_or(Ok(0), |it| it.send_to(&packet, to)).map(drop))
+            }
             Task::End { job } => self.reply_later(id, move |relay| {
                 relay.jobs.end(job);
                 Ok(Answer::Done)

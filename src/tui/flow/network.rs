@@ -77,7 +77,8 @@ pub fn change_rule(app: &mut App, client: &Handle, text: &str, change: RuleChang
         RuleChange::Deny => format!("{label} may no longer reach {rule}"),
         RuleChange::Forget => format!("{label} has no rule for {rule} now"),
     };
-    app.call("Changing the rule", client, ChangeRule { rule, change }, |app, ()| app.tell(done));
+    let call = ChangeRule { rule, change, for_all: false };
+    app.call("Changing the rule", client, call, |app, ()| app.tell(done));
 }
 
 /// `host:port`, as a rule names it.

@@ -1,7 +1,8 @@
-//! The box's connections, the newest first.
+//! The rules that are on offer, and then the box's connections, the newest first.
 
 use super::{Body, Column, Pane, Row, Table};
 use crate::keeper::calls::RuleChange;
+use crate::keeper::state::Offer;
 use crate::net::log::{Entry, Outcome};
 use crate::tui::command::Command;
 use crate::tui::flow::network;
@@ -26,14 +27,33 @@ pub const PANE: Pane = Pane {
         when_empty: "The box has made no connection yet.",
         version: |state, _| state.network_revision,
         load: |client, clock| {
-            Ok(client
-                .network_log(MOST_SHOWN)?
-                .into_iter()
-                .map(|it| row(client, clock, it))
-                .collect())
+            let offers = client.state()?.offers.into_iter().map(|offer| offered(client, offer));
+            let entries = client.network_log(MOST_SHOWN)?.into_iter();
+            Ok(offers.chain(entries.map(|entry| row(client, clock, entry))).collect())
         },
     }),
 };
+
+fn offered(client: &Handle, offer: Offer) -> Row {
+    let rule = offer.rule.to_string();
+    let mut cells = vec![Phrase::default(); 7];
+    cells[1] = plain(&rule);
+    cells[6] = muted(&offer.named_by);
+    cells[2] = Phrase::new(Role::Info, "offered");
+    decidable(Row::new(&rule, cells), client, &rule)
+}
+
+fn decidable(row: Row, client: &Handle, rule: &str) -> Row {
+    let decide = |change| {
+        let (client, rule) = (client.clone(), rule.to_owned());
+        move |app: &mut _| network::change_rule(app, &client, &rule, change)
+    };
+    row.on(Command::Allow, "allow", decide(RuleChange::Allow)).on(
+        Command::Deny,
+        "block",
+        decide(RuleChange::Deny),
+    )
+}
 
 pub fn row(client: &Handle, clock: &Clock, entry: Entry) -> Row {
     let role = match entry.verdict {
@@ -52,13 +72,6 @@ pub fn row(client: &Handle, clock: &Clock, entry: Entry) -> Row {
         muted(entry.action.map(|id| id.to_string()).unwrap_or_default()),
         muted(&entry.rule),
     ];
-    let decide = |change| {
-        let (client, address) = (client.clone(), address.clone());
-        move |app: &mut _| network::change_rule(app, &client, &address, change)
-    };
-    let client = client.clone();
-    Row::new(entry.time, cells)
-        .on(Command::Allow, "allow", decide(RuleChange::Allow))
-        .on(Command::Deny, "block", decide(RuleChange::Deny))
-        .on(Command::Open, "details", move |app| network::inspect(app, &client, &entry))
+    let (row, client) = (decidable(Row::new(entry.time, cells), client, &address), client.clone());
+    row.on(Command::Open, "details", move |app| network::inspect(app, &client, &entry))
 }

@@ -104,10 +104,14 @@ fn facts(app: &App, view: &ProjectView) -> Vec<Phrase> {
         let place = Phrase::new(Role::Accent, format!("{} ", app.tabs.place(Some(tab.serial)) + 1));
         place.and(Role::Text, tab.name()).join(tab.standing(true))
     });
+    let offers =
+        view.state.offers.iter().map(|offer| Phrase::new(Role::Info, offer.rule.to_string()));
+    let offers = spaced(offers).map(|list| list.and(Role::Muted, " · allow in the Network pane"));
     let facts = [
         ("Status", (!view.is_running()).then(|| Phrase::new(role, status).and(Role::Muted, why))),
         ("Folder", Some(plain(short_path(project.root())))),
         ("Network", Some(plain(project.state.network().to_string()).and(Role::Muted, rules))),
+        ("Offered", offers),
         ("Limits", view.is_running().then(|| limits(view.state.allocation))),
         ("Ports", spaced(ports)),
         ("Tabs", spaced(tabs)),

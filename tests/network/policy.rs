@@ -1,17 +1,11 @@
-//! The proxy, in a network namespace whose every address is the test's own.
-#![cfg(test)]
-
-mod common;
+//! Modes, rules, questions and the log.
 
 use std::io::Read;
 use std::net::TcpListener;
 
-use common::http::Server;
-use common::{Outcome, World, assert_has, assert_lacks, scenario, wait_until};
-
-fn get(world: &World, url: &str) -> Outcome {
-    world.safedev(&["run", "curl", "-sS", "--fail-with-body", "--noproxy", "", url])
-}
+use crate::common::http::Server;
+use crate::common::{Outcome, assert_has, assert_lacks, scenario, wait_until};
+use crate::{get, get_directly};
 
 #[test]
 fn public_hosts_are_reached_and_logged_without_secrets() {
@@ -63,7 +57,7 @@ fn private_addresses_and_this_machine_are_refused_with_the_rule_that_allows_them
         world.safedev(&["net", "allow", "localhost:8000"]).ok();
         assert_eq!(world.in_box("curl -sS http://localhost:8000/").ok(), "served");
         world.safedev(&["net", "forget", "localhost:8000"]).ok();
-        world.in_box("curl -sS http://localhost:8000/").failed();
+        world.in_box("curl -fsS http://localhost:8000/").failed();
     });
 }
 
@@ -82,6 +76,68 @@ fn held_connections_share_one_question_and_then_go_on() {
             (0, 1)
         );
         assert_eq!(world.client().project().state.allow, ["10.9.0.8:8000"]);
+    });
+}
+
+#[test]
+fn an_answer_for_all_projects_goes_into_the_config_as_the_user_keeps_it() {
+    scenario(|world| {
+        let _server = Server::saying(8000, "served");
+        world.write("../dotfiles/config.toml", "# mine\n[network]\ndeny = ['ads.test'] # always\n");
+        world.on_host("mkdir -p $SAFEDEV_HOME; ln -s ~/dotfiles/config.toml $SAFEDEV_HOME").ok();
+        let terminal = world.terminal(&["run", "curl", "--noproxy", "*", "private.test:8000"]);
+        terminal.wait_for("Choose");
+        terminal.press("a\r");
+        terminal.wait_for("served");
+        let kept = "# mine\n[network]\ndeny = ['ads.test'] # always\n";
+        assert_eq!(
+            world.read("../dotfiles/config.toml"),
+            format!("{kept}allow = [\"10.9.0.8:8000\"]\n")
+        );
+
+        let mut in_other = world.command(&["run", "curl", "-sf", "private.test:8000"]);
+        assert_eq!(Outcome::of(in_other.current_dir(world.add_repo("other"))).ok(), "served");
+        assert_has(&world.safedev(&["net", "forget", "10.9.0.8:8000"]).failed(), "--all-projects");
+        world.safedev(&["net", "forget", "10.9.0.8:8000", "--all-projects"]).ok();
+        Outcome::of(&mut in_other).failed();
+    });
+}
+
+#[test]
+fn a_rule_that_is_made_meanwhile_answers_a_waiting_question() {
+    scenario(|world| {
+        let _server = Server::saying(80, "served");
+        world.safedev(&["up", "--mode", "locked", "--backend", &crate::common::backend()]).ok();
+        let mut terminal = world.terminal(&["run", "curl", "-s", "public.test"]);
+        terminal.wait_for("Allow a connection to public.test:80?");
+        world.safedev(&["net", "allow", "*.test"]).ok();
+        terminal.wait_for("served");
+        assert_eq!(terminal.exit_status(), 0);
+    });
+}
+
+#[test]
+fn trusted_mode_opens_the_lan_and_not_this_machine() {
+    scenario(|world| {
+        let _server = Server::saying(8000, "served");
+        world.safedev(&["up", "--mode", "trusted"]).ok();
+        assert_eq!(get_directly(world, "http://private.test:8000/").ok(), "served");
+        assert_has(&get_directly(world, "http://10.9.0.1:8000/").failed(), "localhost:8000");
+    });
+}
+
+#[test]
+fn several_netless_boxes_share_one_local_server() {
+    scenario(|world| {
+        let _servers = [Server::saying(8899, "model"), Server::saying(80, "public")];
+        world.set_config("[network]\nallow = ['localhost:8899']\n");
+        for repo in ["a", "b", "c"].map(|name| world.add_repo(name)) {
+            Outcome::of(world.command(&["up", "--network", "none"]).current_dir(&repo)).ok();
+            let script = "curl -sf localhost:8899; curl -sf --noproxy '*' public.test";
+            let outcome =
+                Outcome::of(world.command(&["run", "sh", "-c", script]).current_dir(&repo));
+            assert_eq!(outcome.stdout, "model");
+        }
     });
 }
 
