@@ -48,7 +48,11 @@ fn measure(folder: &Path) -> Result<()> {
             keepers.push(std::fs::read_to_string(project.run_file("lock"))?.trim().parse()?);
             for _ in 0..5 {
                 let launch = Launch { program: Program::Shell, subfolder: "".into(), yes: false };
-                Client::new(project.clone()).call(OpenTab { launch, size: Default::default() })?;
+                Client::new(project.clone()).call(OpenTab {
+                    launch,
+                    env: Vec::new(),
+                    size: Default::default(),
+                })?;
             }
         }
     }

@@ -14,6 +14,8 @@ pub mod snapshot;
 
 pub mod install;
 
+pub mod guard;
+
 pub mod git;
 
 pub mod agent;

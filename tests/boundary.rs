@@ -69,6 +69,19 @@ fn no_file_or_variable_of_the_hosts_is_in_the_box() {
 }
 
 #[test]
+fn a_secret_in_the_repo_stays_hidden_and_the_way_out_needs_no_proxy_setting() {
+    scenario(|world| {
+        world.write(".env", &format!("KEY={CANARY}\n"));
+        assert_has(&world.in_box("cat .env").ok(), "SafeDev hides this file");
+        world.on_host("sed -i s/KEY/OTHER/ .env").ok();
+        assert_has(&world.in_box("cat .env").ok(), "SafeDev hides this file");
+
+        let _server = common::http::Server::saying(80, "served");
+        assert_eq!(world.in_box("curl -sS --noproxy '*' public.test").ok(), "served");
+    });
+}
+
+#[test]
 fn no_socket_or_port_of_the_hosts_can_be_reached() {
     scenario(|world| {
         let paths = [world.home.join("agent.sock"), world.root.join("engine.sock")];

@@ -94,12 +94,12 @@ fn a_box_cannot_choose_what_is_lent() {
 }
 
 #[test]
-fn a_host_socket_in_the_workspace_is_out_of_reach_exactly_where_the_screen_says_so() {
+fn a_later_host_socket_in_the_workspace_is_out_of_reach_exactly_where_the_screen_says_so() {
     scenario(|world| {
         let release = rustix::system::uname().release().to_string_lossy().into_owned();
         let release: Vec<u32> = release.split(['.', '-']).map_while(|it| it.parse().ok()).collect();
-        let _socket = UnixListener::bind(world.project.join("host.sock")).unwrap();
         let said = world.safedev(&["up", "--backend", "native"]);
+        let _socket = UnixListener::bind(world.project.join("host.sock")).unwrap();
         let said = said.stdout + &said.stderr;
         let is_claimed = said.contains("Landlock with sockets");
         assert!(is_claimed || !said.contains("Landlock") || release < vec![7, 1], "{said}");

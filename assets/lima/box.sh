@@ -110,6 +110,7 @@ nsenter --net=/run/netns/box unshare --ipc --pid --kill-child --root=$root --mou
   setpriv --reuid="$uid" --regid="$gid" --clear-groups --bounding-set=-all --no-new-privs \
   --pdeathsig=KILL env -i /run/safedev/relay __relay <&3 >&4 3<&- 4>&- 9>&- &
 relay=$!
+echo "exec /proc/$$/root$root/run/safedev/relay __warden $relay $root poll" >/run/safedev-warden
 wait -n || true
 kill -KILL $relay $guard 2>/dev/null || true
 wait 2>/dev/null

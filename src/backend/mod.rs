@@ -75,6 +75,9 @@ pub struct Started {
 pub trait Running: Send {
     fn measure(&mut self) -> Usage;
 
+    /// A command that plays the warden for this box, on its standard input and output.
+    fn warden(&self) -> Result<std::process::Command>;
+
     /// Returns when no process of the box is left.
     fn stop(&mut self) -> Result<()>;
 }

@@ -266,6 +266,18 @@ pub fn if_exists<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     }
 }
 
+/// Turns "missing, or not the kind of file that git would put here" into `None`.
+pub fn if_usable<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    use io::ErrorKind::{InvalidInput, NotADirectory, NotFound};
+    match result {
+        Err(error) if matches!(error.kind(), NotFound | NotADirectory | InvalidInput) => Ok(None),
+        Err(error) if matches!(Errno::from_io_error(&error), Some(Errno::LOOP | Errno::NXIO)) => {
+            Ok(None)
+        }
+        other => other.map(Some),
+    }
+}
+
 fn escapes(path: &Path) -> io::Error {
     io::Error::new(io::ErrorKind::InvalidInput, format!("{path:?} leads out of its folder"))
 }

@@ -89,6 +89,15 @@ pub enum Command {
         #[arg(long)]
         json: bool,
     },
+    /// Show, keep or revert what the box changed in files that your machine runs by itself
+    Review(Review),
+    /// Let the box read a secret file, or list those files
+    Share { files: Vec<PathBuf> },
+    /// Keep a file from the box
+    Hide {
+        #[arg(required = true)]
+        files: Vec<PathBuf>,
+    },
     /// Change the project's network rules, or read its log
     #[command(subcommand)]
     Net(NetCommand),
@@ -162,7 +171,7 @@ pub struct Diff {
 pub struct Rollback {
     /// [default: the newest taken before an install or agent, or on request]
     pub snapshot: Option<SnapshotId>,
-    /// Undo only what this action changed
+    /// Undo only what this action changed, or recover the git ref that it lost
     #[arg(long, value_name = "ID", conflicts_with_all = ["snapshot", "undo"])]
     pub action: Option<ActionId>,
     /// Reverse the last rollback
@@ -173,6 +182,18 @@ pub struct Rollback {
     pub yes: bool,
     /// Restore only these files or folders
     #[arg(last = true, conflicts_with_all = ["action", "undo"])]
+    pub files: Vec<PathBuf>,
+}
+
+#[derive(clap::Args)]
+pub struct Review {
+    /// Accept the changes
+    #[arg(long, conflicts_with = "revert")]
+    pub keep: bool,
+    /// Put back what you last saw, after a backup
+    #[arg(long)]
+    pub revert: bool,
+    /// [default: all]
     pub files: Vec<PathBuf>,
 }
 

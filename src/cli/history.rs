@@ -1,10 +1,8 @@
 //! `snapshot`, `diff`, `rollback` and `inspect`.
 
-use std::io::IsTerminal;
-use std::path::{Component, Path, PathBuf};
+use std::path::PathBuf;
 
 use color_eyre::eyre::{Result, bail};
-use crossterm::style::Stylize;
 use serde::Serialize;
 
 use super::args::{self, WhichAction};
@@ -13,12 +11,11 @@ use super::{output, prompt};
 use crate::base::text::{counted, local_time, printable, size};
 use crate::keeper::Client;
 use crate::keeper::calls::{
-    Diff, DiffFile, Inspect, Linger, ListSnapshots, PlanRollback, Rollback, RollbackTarget, Span,
-    TakeSnapshot,
+    Diff, DiffFile, Inspect, Linger, ListSnapshots, PlanRollback, RecoverRef, Rollback,
+    RollbackTarget, Span, TakeSnapshot,
 };
-use crate::project::Project;
 use crate::project::journal::{Action, ChangeCounts};
-use crate::snapshot::{EntryPath, Folded, Kept, Snapshot};
+use crate::snapshot::{Change, EntryPath, Folded, Kept, Snapshot};
 
 const MOST_LISTED: usize = 20;
 const MOST_TEXTS: usize = 500;
@@ -61,34 +58,33 @@ pub fn diff(place: &Place, args: &args::Diff) -> Result<()> {
     } else if changes.is_empty() {
         return output::line("No files changed.");
     }
-    let in_colour = std::io::stdout().is_terminal()
-        && std::env::var_os("NO_COLOR").is_none_or(|on| on.is_empty());
-    let paint = |line: String| match line.chars().next().filter(|_| in_colour) {
-        Some('+') => line.green().to_string(),
-        Some('-') => line.red().to_string(),
-        Some('@') => line.cyan().to_string(),
-        _ => line,
+    let (folded, mut texts_left) = (Folded::of(&changes), MOST_TEXTS);
+    let mut show = |change: &&Change| {
+        output::line(format!("{}: {}{}", change.path, change.kind, change.path.warning()))?;
+        let Some(fewer) = texts_left.checked_sub(1) else { return Ok(()) };
+        texts_left = fewer;
+        output::diff(output::call(&client, DiffFile { span, path: change.path.clone() })?)
     };
-    let Folded { folders, others } = Folded::of(&changes);
+    let (first, rest) = folded.split();
+    first.iter().try_for_each(&mut show)?;
+    let folders = folded.folders.iter();
     output::lines(
-        folders
-            .into_iter()
-            .map(|(folder, summary)| format!("{folder}/: {}", ChangeCounts::from(summary))),
+        folders.map(|(folder, summary)| format!("{folder}/: {}", ChangeCounts::from(*summary))),
     )?;
-    let (with_text, rest) = others.split_at(others.len().min(MOST_TEXTS));
-    for change in with_text {
-        output::line(format!("{}: {}", change.path, change.kind))?;
-        let text = output::call(&client, DiffFile { span, path: change.path.clone() })?;
-        output::lines(text.into_iter().map(|line| format!("    {}", paint(line))))?;
-    }
-    if !rest.is_empty() {
+    rest.iter().try_for_each(show)?;
+    if folded.others.len() > MOST_TEXTS {
         eprintln!("safedev: only the first {MOST_TEXTS} files are shown with their text");
     }
-    output::lines(rest.iter().map(|change| format!("{}: {}", change.path, change.kind)))
+    Ok(())
 }
 
 pub fn rollback(place: &Place, args: args::Rollback) -> Result<()> {
     let client = place.known()?;
+    if let Some(id) = args.action
+        && output::call(&client, Inspect(Some(id)))?.lost_ref.is_some()
+    {
+        return output::line(format!("{}.", output::call(&client, RecoverRef(id))?));
+    }
     let mut target = match (args.snapshot, args.action) {
         (Some(id), _) => RollbackTarget::Snapshot(id),
         (_, Some(id)) => RollbackTarget::Action(id),
@@ -100,8 +96,9 @@ pub fn rollback(place: &Place, args: args::Rollback) -> Result<()> {
         else {
             bail!("single files are restored from a snapshot");
         };
-        let from = client.project().root().join(place.subfolder(client.project()));
-        let files = args.files.iter().map(|file| entry_path(client.project(), &from.join(file)));
+        let files = args.files.iter();
+        let files =
+            files.map(|file| place.in_project(client.project(), file).map(EntryPath::workspace));
         target = RollbackTarget::Files(id, files.collect::<Result<_>>()?);
     }
     let plan = output::call(&client, PlanRollback(target))?;
@@ -131,21 +128,6 @@ fn print_kept(kept: &[Kept]) -> Result<()> {
     )?;
     let more = kept.len().checked_sub(MOST_LISTED).filter(|more| *more > 0);
     output::lines(more.map(|more| format!("Kept: {}", counted(more as u64, "other"))))
-}
-
-/// Goes by the words alone, since the file may be gone.
-fn entry_path(project: &Project, typed: &Path) -> Result<EntryPath> {
-    let mut path = PathBuf::new();
-    for part in typed.components() {
-        match part {
-            Component::ParentDir => drop(path.pop()),
-            part => path.push(part),
-        }
-    }
-    match path.strip_prefix(project.root()) {
-        Ok(relative) => Ok(EntryPath::workspace(relative)),
-        Err(_) => bail!("{} is outside the project", printable(&path)),
-    }
 }
 
 #[derive(Serialize)]

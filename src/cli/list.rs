@@ -26,6 +26,7 @@ struct Listed {
     memory_bytes: Option<u64>,
     disk_bytes: Option<u64>,
     ports: Vec<Port>,
+    unreviewed: usize,
 }
 
 pub fn print(home: &Home, json: bool) -> Result<()> {
@@ -35,6 +36,12 @@ pub fn print(home: &Home, json: bool) -> Result<()> {
     let boxes: Vec<_> = projects.into_iter().map(describe).collect();
     if json {
         return output::json(&boxes);
+    }
+    for listed in boxes.iter().filter(|listed| listed.unreviewed > 0) {
+        let folder = printable(&listed.project);
+        eprintln!(
+            "safedev: {folder} has changes that your machine runs by itself; see `safedev review`"
+        );
     }
     let head = ["STATUS", "VM", "MODE", "CPU%", "RSS", "ALLOC", "DISK", "NETWORK", "PROJECT"];
     output::table(head, boxes.into_iter().map(row))
@@ -62,6 +69,7 @@ fn describe(project: Project) -> Listed {
         memory_bytes: state.allocation.memory_bytes,
         disk_bytes: state.allocation.disk_bytes,
         ports: state.ports,
+        unreviewed: project.state.unreviewed,
     }
 }
 

@@ -8,6 +8,7 @@ use super::prompt;
 use crate::backend;
 use crate::base::text::printable;
 use crate::keeper::Client;
+use crate::project::config::typed_path;
 use crate::project::{Choices, Config, Found, Home, Project};
 
 pub struct Place<'a> {
@@ -50,6 +51,15 @@ impl Place<'_> {
     pub fn subfolder(&self, project: &Project) -> PathBuf {
         let folder = self.path().ok().and_then(|path| path.canonicalize().ok()).unwrap_or_default();
         folder.strip_prefix(project.root()).map(Path::to_owned).unwrap_or_default()
+    }
+
+    /// A typed path, below the project's folder. It goes by the words alone, as the file may be gone.
+    pub fn in_project(&self, project: &Project, typed: &Path) -> Result<PathBuf> {
+        let path = typed_path(&project.root().join(self.subfolder(project)), typed);
+        match path.strip_prefix(project.root()) {
+            Ok(relative) => Ok(relative.to_owned()),
+            Err(_) => bail!("{} is outside the project", printable(&path)),
+        }
     }
 
     fn find(&self) -> Result<Found> {

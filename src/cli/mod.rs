@@ -2,6 +2,7 @@
 
 mod args;
 mod build;
+mod guard;
 mod history;
 mod lifecycle;
 mod list;
@@ -18,6 +19,7 @@ use color_eyre::eyre::Result;
 
 use self::args::{Args, Command, SnapshotCommand};
 use self::locate::Place;
+use crate::guard::secrets::Visibility;
 use crate::keeper::calls::{Launch, Program};
 use crate::project::Home;
 use crate::tui;
@@ -46,6 +48,9 @@ pub fn main() -> Result<i32> {
         Command::Diff(diff) => history::diff(&place, &diff),
         Command::Rollback(rollback) => history::rollback(&place, rollback),
         Command::Inspect { action, json } => history::inspect(&place, action, json),
+        Command::Review(review) => guard::review(&place, &review),
+        Command::Share { files } => guard::set(&place, &files, Visibility::Shared),
+        Command::Hide { files } => guard::set(&place, &files, Visibility::Hidden),
         Command::Port(command) => port::run(&place, command),
         Command::Net(command) => net::run(&place, command),
     }

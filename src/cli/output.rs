@@ -3,6 +3,7 @@
 use std::io::{self, IsTerminal, Write};
 
 use color_eyre::eyre::Result;
+use crossterm::style::Stylize;
 use serde::Serialize;
 use unicode_width::UnicodeWidthStr;
 
@@ -28,6 +29,19 @@ pub fn json(value: &impl Serialize) -> Result<()> {
         text = text.replace(control, &format!("\\u{:04x}", u32::from(control)));
     }
     line(text)
+}
+
+/// The lines of a unified diff, set in from the margin.
+pub fn diff(text: Vec<String>) -> Result<()> {
+    let in_colour =
+        io::stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|on| on.is_empty());
+    let paint = |line: String| match line.chars().next().filter(|_| in_colour) {
+        Some('+') => line.green().to_string(),
+        Some('-') => line.red().to_string(),
+        Some('@') => line.cyan().to_string(),
+        _ => line,
+    };
+    lines(text.into_iter().map(|line| format!("    {}", paint(line))))
 }
 
 pub fn table<const N: usize>(

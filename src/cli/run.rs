@@ -42,7 +42,12 @@ pub fn run(project: Project, launch: Launch) -> Result<i32> {
     let client = Client::new(project);
     let is_interactive = prompt::can_ask() && io::stdout().is_terminal() && may_read_stdin();
     let terminal = is_interactive.then(terminal_size);
-    let exchange = client.begin(Run { launch, terminal, can_ask: prompt::can_ask() })?;
+    let exchange = client.begin(Run {
+        launch,
+        env: client.environment()?,
+        terminal,
+        can_ask: prompt::can_ask(),
+    })?;
     let questions = VecDeque::new();
     Running { client, exchange, news: News::default(), questions, streams: None, signals: None }
         .until_done()

@@ -4,8 +4,8 @@
 
 mod config;
 mod guard;
-mod head;
 mod index;
+mod inquiry;
 mod locate;
 mod modules;
 mod notice;
@@ -17,12 +17,11 @@ mod refs;
 mod roster;
 mod shared;
 mod side;
-mod walk;
-mod watch;
 
 pub use config::{Identity, box_gitconfig, identity};
-pub use head::head;
+pub use inquiry::{head, hooks_folder, untracked};
 pub use notice::{Notice, NoticeKind};
+pub use refs::recover;
 pub use shared::Shared;
 
 /// Where a box finds what it borrows from the host's git.

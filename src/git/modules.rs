@@ -11,9 +11,9 @@ use super::index::check_name;
 use super::locate::Workspace;
 use super::pair::{Layout, Pair};
 use super::refs::HEAD;
-use super::side::{FILE_MODE, Side, if_usable, swap};
-use super::walk::walk;
-use crate::base::dir::Dir;
+use super::side::{FILE_MODE, Side, swap};
+use crate::base::dir::{Dir, if_usable};
+use crate::base::walk::walk;
 
 const MODULES: &str = "modules";
 pub const MOST: usize = 2_000;

@@ -7,6 +7,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use crate::base::text::{counted, printable};
+use crate::project::journal::LostRef;
 
 /// Of each kind, in one report. A box chooses how many refs it deletes.
 const MOST_SHOWN: usize = 8;
@@ -32,6 +33,8 @@ pub enum NoticeKind {
 pub struct Notice {
     pub kind: NoticeKind,
     text: String,
+    /// What the box deleted or rewrote, where that can be recovered.
+    pub lost: Option<LostRef>,
 }
 
 impl fmt::Display for Notice {
@@ -59,12 +62,16 @@ impl Notices {
     }
 
     pub fn add(&mut self, kind: NoticeKind, text: impl fmt::Display) {
+        self.add_with(kind, text, None);
+    }
+
+    pub fn add_with(&mut self, kind: NoticeKind, text: impl fmt::Display, lost: Option<LostRef>) {
         let text: String = format!("{}: {text}", self.prefix).chars().take(LONGEST).collect();
         if self.refusals.len() > MOST_REMEMBERED {
             self.refusals.clear();
         }
         if kind != NoticeKind::Refused || self.refusals.insert(text.clone()) {
-            self.waiting.push(Notice { kind, text: printable(text) });
+            self.waiting.push(Notice { kind, text: printable(text), lost });
         }
     }
 
@@ -77,7 +84,7 @@ impl Notices {
             if let Some(first_hidden) = group.get(MOST_SHOWN) {
                 let rest = counted((group.len() - MOST_SHOWN) as u64, "more notice");
                 let text = format!("git: and {rest} of this kind");
-                shown.push(Notice { kind: first_hidden.kind, text });
+                shown.push(Notice { kind: first_hidden.kind, text, lost: None });
             }
         }
         shown

@@ -9,11 +9,11 @@ use serde::{Deserialize, Serialize};
 use super::config::{self, Config, Settings};
 use super::guard::Guard;
 use super::pass::{Pass, SEAL};
-use super::side::{self, FILE_MODE, Side, if_usable};
-use super::watch::Mark;
+use super::side::{self, FILE_MODE, Side};
 use super::{GUEST_GIT, NoticeKind, index, objects, pending, refs};
 use crate::backend::Mount;
-use crate::base::dir::{Dir, kind};
+use crate::base::dir::{Dir, if_usable, kind};
+use crate::base::mark::Mark;
 use crate::base::stored::Stored;
 
 const SEEN: &str = "seen.json";

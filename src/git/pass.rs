@@ -17,6 +17,7 @@ use crate::base::dir::Dir;
 
 /// A file that `git init` would not put back, so that its absence shows a wiped folder.
 pub const SEAL: &str = "safedev";
+use crate::project::journal::LostRef;
 
 pub struct Pass<'a> {
     pub host: &'a Side,
@@ -81,6 +82,13 @@ impl Pass<'_> {
 
     pub fn tell(&mut self, kind: NoticeKind, text: impl Display) {
         self.guard.notices.about(self.folder).add(kind, text);
+    }
+
+    /// For a ref that the box deleted or rewrote, and whose old state has been kept.
+    pub fn tell_lost(&mut self, name: &str, id: gix_hash::ObjectId, text: impl Display) {
+        let repository = self.folder.to_string_lossy().into_owned();
+        let lost = LostRef { repository, name: name.to_owned(), id: id.to_string() };
+        self.guard.notices.about(self.folder).add_with(NoticeKind::Kept, text, Some(lost));
     }
 
     pub fn refuse(&mut self, what: &str, why: &Report) {

@@ -12,11 +12,11 @@ use super::locate::{DOT_GIT, Workspace, key_of};
 use super::modules::{self, Module};
 use super::pair::Pair;
 use super::roster::{Enrolment, PRIVATE, Roster};
-use super::side::if_usable;
-use super::watch::changed_at;
 use super::{GUEST_GIT, Notice, NoticeKind};
 use crate::backend::Mount;
-use crate::base::dir::Dir;
+use crate::base::clock::FileClock;
+use crate::base::dir::{Dir, if_usable};
+use crate::base::mark::changed_at;
 use crate::base::stored::Stored;
 use crate::base::text::printable;
 
@@ -105,7 +105,8 @@ impl Shared {
         }
         shared.guard.started = None;
         shared.watch()?;
-        shared.state.write(STARTED, b"", 0o600)?;
+        // A sharp reading, so that what the user wrote a moment ago is not taken for the box's.
+        FileClock::at(&state_path.join(STARTED))?.now();
         shared.guard.started = Some(changed_at(&shared.state.stat(STARTED)?));
         Ok(shared)
     }

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use rustix::io::Errno;
 use rustix::process::{Pid, test_kill_process};
 
-use super::walk::walk;
-use crate::base::dir::Dir;
+use crate::base::dir::{Dir, if_usable};
+use crate::base::walk::walk;
 
 /// The limit on small files: `HEAD`, a config, a commit message.
 pub const SMALL: u64 = 4 << 20;
@@ -98,18 +98,6 @@ pub fn clear_locks(git_folder: &Dir, is_stale: fn(&Dir, &Path) -> bool) -> color
 impl Drop for Lock<'_> {
     fn drop(&mut self) {
         let _ = self.folder.remove(&self.path);
-    }
-}
-
-/// Turns "missing, or not the kind of file that git would put here" into `None`.
-pub fn if_usable<T>(result: io::Result<T>) -> io::Result<Option<T>> {
-    use ErrorKind::{InvalidInput, NotADirectory, NotFound};
-    match result {
-        Err(error) if matches!(error.kind(), NotFound | NotADirectory | InvalidInput) => Ok(None),
-        Err(error) if matches!(Errno::from_io_error(&error), Some(Errno::LOOP | Errno::NXIO)) => {
-            Ok(None)
-        }
-        other => other.map(Some),
     }
 }
 

@@ -7,10 +7,12 @@ use serde::{Deserialize, Serialize};
 
 use super::protocol::Call;
 use super::state::{ApprovalId, BoxState, TabId};
+use crate::guard::review::Unreviewed;
+use crate::guard::secrets::Visibility;
 use crate::net::Rule;
 use crate::project::Choices;
 use crate::project::journal::{Action, ActionId, ChangeCounts};
-use crate::relay::protocol::Process;
+use crate::relay::protocol::{Environment, Process};
 use crate::snapshot::{Change, EntryPath, Kept, Snapshot, SnapshotId};
 use crate::terminal::Size;
 
@@ -43,6 +45,11 @@ macro_rules! with_calls {
             DiffFile, true => Vec<String>;
             PlanRollback, true => RollbackPlan;
             Rollback, true => RolledBack;
+            RecoverRef, true => String;
+            ListGuarded, true => Guarded;
+            SetVisibility, true => ();
+            DiffGuarded, true => Vec<String>;
+            SettleReview, true => ();
         }
     };
 }
@@ -100,6 +107,8 @@ pub struct Destroy;
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Run {
     pub launch: Launch,
+    /// See [`Client::environment`](super::Client::environment).
+    pub env: Environment,
     /// A PTY of this size; pipes without it.
     pub terminal: Option<Size>,
     /// Whether a person is there to answer questions.
@@ -110,6 +119,7 @@ pub struct Run {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct OpenTab {
     pub launch: Launch,
+    pub env: Environment,
     pub size: Size,
 }
 
@@ -255,4 +265,35 @@ pub struct RolledBack {
     pub backup: SnapshotId,
     pub counts: ChangeCounts,
     pub kept: Vec<Kept>,
+}
+
+/// Names again what an action of the kind `git` lost, and says what it is called now.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct RecoverRef(pub ActionId);
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct ListGuarded;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Guarded {
+    pub unreviewed: Vec<Unreviewed>,
+    pub secrets: Vec<(OsString, Visibility)>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct SetVisibility {
+    /// Below the project's folder.
+    pub path: OsString,
+    pub visibility: Visibility,
+}
+
+/// The lines of a unified diff, from what the user last saw.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct DiffGuarded(pub Unreviewed);
+
+/// Keeps these versions or, after a backup, puts back what the user last saw.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct SettleReview {
+    pub files: Vec<Unreviewed>,
+    pub revert: bool,
 }

@@ -24,6 +24,8 @@ pub enum ActionKind {
     Install,
     Agent,
     Rollback,
+    /// The box deleted or rewrote a ref.
+    Git,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -55,6 +57,18 @@ pub struct Action {
     pub outline: Vec<String>,
     /// Reached from the box while the action ran, as `host:port`.
     pub hosts: Vec<String>,
+    /// The files among its changes that the host runs by itself.
+    pub run_by_host: Vec<String>,
+    pub lost_ref: Option<LostRef>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LostRef {
+    /// Its work tree, below the project's folder.
+    pub repository: String,
+    pub name: String,
+    /// What it pointed to.
+    pub id: String,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -84,6 +98,7 @@ impl Action {
             ("Approval", self.approval.clone().unwrap_or_default()),
             ("Hosts", if self.hosts.is_empty() { "none".into() } else { self.hosts.join(", ") }),
             ("Snapshots", sides.collect::<Vec<_>>().join(", ")),
+            ("Host runs", self.run_by_host.join(", ")),
             ("Changes", self.changes.map_or("not known".into(), |counts| counts.to_string())),
         ];
         facts.into_iter().filter(|(_, value)| !value.is_empty()).collect()
@@ -149,6 +164,7 @@ impl fmt::Display for ActionKind {
             Self::Install => "install",
             Self::Agent => "agent",
             Self::Rollback => "rollback",
+            Self::Git => "git",
         })
     }
 }

@@ -33,6 +33,8 @@ pub struct State {
     pub pinned_ports: BTreeMap<u16, u16>,
     /// By the agent's name, once the user has chosen.
     pub logins: BTreeMap<String, LoginChoice>,
+    /// How many files that the host runs by itself the box has changed, unseen by the user.
+    pub unreviewed: usize,
 }
 
 /// How an agent in the box comes by its login.
@@ -89,6 +91,7 @@ impl Project {
             deny: Vec::new(),
             pinned_ports: BTreeMap::new(),
             logins: BTreeMap::new(),
+            unreviewed: 0,
         };
         let project = Self { home: home.clone(), name, state };
         make_private(&project.box_home())?;

@@ -14,6 +14,8 @@ pub const GUEST_PROGRAM: &str = "/run/safedev/relay";
 pub const STREAM_ROLE: &str = "__relay";
 /// The argument that has it redirect its network's TCP to the relay. It needs `CAP_NET_ADMIN`.
 pub const REDIRECT_ROLE: &str = "__redirect";
+/// The argument that makes it a box's warden. It needs the power to join and change its mounts.
+pub const WARDEN_ROLE: &str = "__warden";
 /// A read-only folder of what the keeper prepares for the box.
 pub const GUEST_PROVIDED: &str = "/run/safedev/provided";
 pub const GUEST_SHIMS: &str = "/run/safedev/provided/shims";
@@ -208,6 +210,20 @@ pub struct Observation {
     pub visible: Vec<PathBuf>,
     /// Each mount point, in order, and whether it can be written.
     pub mounts: Vec<(PathBuf, bool)>,
+}
+
+/// The keeper sends the warden all of a box's masks, and gets [`WardenReport::Done`].
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Mask {
+    pub path: OsString,
+    pub stand_in: String,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum WardenReport {
+    Done,
+    /// A program opened the stand-in for this path.
+    Opened(OsString),
 }
 
 /// A shim's opening words to the keeper.

@@ -13,6 +13,7 @@ const LONGEST_OUTLINE: usize = 20;
 
 pub struct Folded<'a> {
     pub folders: BTreeMap<EntryPath, Summary>,
+    /// Those that the host runs by itself come first.
     pub others: Vec<&'a Change>,
 }
 
@@ -25,18 +26,27 @@ impl<'a> Folded<'a> {
                 None => folded.others.push(change),
             }
         }
+        folded.others.sort_by_cached_key(|change| !change.path.runs_on_host());
         folded
     }
 
-    /// A line for each folder and then for each other change, as far as they fit in a few.
+    /// The changes to show before the folders, and those to show after them.
+    pub fn split(&self) -> (&[&'a Change], &[&'a Change]) {
+        self.others.split_at(self.others.partition_point(|change| change.path.runs_on_host()))
+    }
+
+    /// A line for each folder and each other change, as far as they fit in a few.
     pub fn outline(&self) -> Vec<String> {
         let folders = self
             .folders
             .iter()
             .map(|(folder, summary)| format!("  {folder}/  {}", ChangeCounts::from(*summary)));
-        let others =
-            self.others.iter().map(|change| format!("{} {}", change.kind.sign(), change.path));
-        let mut lines: Vec<_> = folders.chain(others).take(LONGEST_OUTLINE).collect();
+        let line = |change: &&Change| {
+            format!("{} {}{}", change.kind.sign(), change.path, change.path.warning())
+        };
+        let (first, rest) = self.split();
+        let lines = first.iter().map(line).chain(folders).chain(rest.iter().map(line));
+        let mut lines: Vec<_> = lines.take(LONGEST_OUTLINE).collect();
         match self.folders.len() + self.others.len() - lines.len() {
             0 => {}
             more => lines.push(format!("  and {}", counted(more as u64, "other"))),
@@ -46,6 +56,15 @@ impl<'a> Folded<'a> {
 }
 
 impl EntryPath {
+    pub fn runs_on_host(&self) -> bool {
+        self.area == super::Area::Workspace && crate::guard::runs_on_host(self.relative())
+    }
+
+    /// What follows its name in a list of changes.
+    pub fn warning(&self) -> &'static str {
+        if self.runs_on_host() { "  ▲ your machine runs this" } else { "" }
+    }
+
     /// The outermost folder of installed packages that this is, or lies in.
     pub fn dependency_folder(&self) -> Option<Self> {
         let names = self.relative().iter();

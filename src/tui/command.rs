@@ -97,6 +97,7 @@ commands! {
         Snapshot, "snapshot", "t", "Take a snapshot";
         Rollback, "rollback", "r", "Roll back";
         Changes, "changes", "d", "Show what changed";
+        Review, "review", "V", "Review secrets, and files that your machine runs";
         Inspect, "inspect", "i", "Inspect the last action";
         Mode, "mode", "M", "Change the mode";
         Network, "network", "W", "Change the network setting";
@@ -138,8 +139,8 @@ commands! {
     }
     Row {
         Undo, "undo", "z", "Undo this action, or restore this file";
-        Allow, "allow", "y", "Allow this host";
-        Deny, "deny", "b", "Block this host";
+        Allow, "allow", "y", "Allow this host, share this secret, or keep this change";
+        Deny, "deny", "b", "Block this host, or hide this secret";
         Kill, "kill", "x", "Kill this process";
     }
     Scroll {

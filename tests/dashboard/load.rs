@@ -26,7 +26,9 @@ fn fifty_projects_and_twenty_tabs_stay_usable_during_a_flood() {
                 if number == 0 { vec!["yes".into(), "flood".into()] } else { vec!["cat".into()] };
             let launch =
                 Launch { program: Program::Command(argv), subfolder: "".into(), yes: false };
-            clients[number / 10].call(OpenTab { launch, size: Default::default() }).unwrap();
+            clients[number / 10]
+                .call(OpenTab { launch, env: Vec::new(), size: Default::default() })
+                .unwrap();
         }
 
         let terminal = world.terminal(&[]);

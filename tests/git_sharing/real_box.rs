@@ -81,12 +81,30 @@ fn the_box_has_the_users_name_and_ignore_list_and_none_of_their_programs() {
 }
 
 #[test]
-fn the_user_is_told_where_a_deleted_branch_is_kept() {
+fn what_the_box_deleted_or_rewrote_is_recovered_from_the_timeline() {
     scenario(|world| {
-        on_host(&world.project, "git switch -qc side; save a; git switch -q main").ok();
-        let told = world.in_box("git branch -qD side").stderr;
+        let setup = "git switch -qc side; save a; git tag -a v1 -m v1; git switch -q main; save b";
+        on_host(&world.project, setup).ok();
+        let told =
+            world.in_box("git branch -qD side; git tag -d v1; git commit -q --amend -m c").stderr;
         assert_has(&told, "the box deleted branch side");
-        let kept = told.split_whitespace().find(|word| word.starts_with("refs/safedev/")).unwrap();
-        assert_eq!(world.on_host(&format!("git log -1 --format=%s {kept}")).ok(), "a\n");
+        assert_eq!(world.json(&["inspect", "last"])["kind"], "run");
+        let action_of = |story: &str| {
+            let line = told.lines().find(|line| line.contains(story)).unwrap();
+            line.split_once("--action ").unwrap().1.split('`').next().unwrap()
+        };
+        for (story, now) in
+            [("rewrote branch main", "branch main-recovered"), ("deleted branch", "branch side")]
+        {
+            assert_has(&world.safedev(&["rollback", "--action", action_of(story)]).ok(), now);
+        }
+        let terminal = world.terminal(&[]);
+        terminal.wait_for("the box deleted tag v1");
+        terminal.press("\tjz");
+        terminal.wait_for("It is back as the tag v1");
+        let subjects =
+            "for ref in side v1 main-recovered main; do git log -1 --format=%s $ref --; done";
+        assert_eq!(world.on_host(subjects).ok(), "a\na\nb\nc\n");
+        assert_eq!(world.in_box(subjects).ok(), "a\na\nb\nc\n");
     });
 }

@@ -58,6 +58,14 @@ impl Client {
             .map_err(|cause| self.unreachable(cause))
     }
 
+    /// By the numbering of the machine that the engine runs on.
+    pub fn first_process(&self, name: &str) -> Result<u32> {
+        Ok(self
+            .ask(&["container", "inspect", "--format", "{{.State.Pid}}", name])?
+            .trim()
+            .parse()?)
+    }
+
     /// Returns when the engine has no container of this name.
     pub fn remove(&self, name: &str) -> Result<()> {
         let deadline = Instant::now() + TIME_TO_REMOVE;

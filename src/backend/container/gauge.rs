@@ -49,8 +49,7 @@ impl Drop for Gauge {
 
 /// With an engine in a VM, the number names another process on the host, or none.
 fn first_process(client: &Client, name: &str) -> Option<u32> {
-    let told = client.ask(&["container", "inspect", "--format", "{{.State.Pid}}", name]).ok()?;
-    let pid = told.trim().parse().ok()?;
+    let pid = client.first_process(name).ok()?;
     let command = std::fs::read_to_string(format!("/proc/{pid}/cmdline")).ok()?;
     command.ends_with(&format!("\0{name}\0")).then_some(pid)
 }

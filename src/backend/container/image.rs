@@ -40,7 +40,7 @@ pub struct Image {
 
 impl Image {
     /// The end of a `run` that starts the relay.
-    pub fn relay_arguments(&self) -> Result<Vec<String>> {
+    pub fn relay_arguments(&self, role: &str) -> Result<Vec<String>> {
         let mut words = vec![format!("--entrypoint={GUEST_PROGRAM}")];
         if let Some(own) = &self.lent_relay {
             words.push(format!(
@@ -48,7 +48,7 @@ impl Image {
                 mounts::option(&Mount::read_only(own, GUEST_PROGRAM))?
             ));
         }
-        words.extend([self.name.clone(), STREAM_ROLE.into()]);
+        words.extend([self.name.clone(), role.into()]);
         Ok(words)
     }
 }
@@ -141,7 +141,7 @@ impl<'a> Builder<'a> {
         let run = vec!["run".into(), format!("--user={DEV_ID}")];
         let run = [run, options::confined(&self.engine.traits)].concat();
         let attempt = |program: Vec<String>| self.engine.client.ask(&[&run[..], &program].concat());
-        let Err(failure) = attempt(image.relay_arguments()?) else { return Ok(None) };
+        let Err(failure) = attempt(image.relay_arguments(STREAM_ROLE)?) else { return Ok(None) };
         // Where nothing at all runs, another relay would not either.
         if attempt(vec!["--entrypoint=true".into(), image.name.clone()]).is_err() {
             return Ok(None);

@@ -83,6 +83,14 @@ pub fn confined(traits: &Traits) -> Vec<String> {
     words
 }
 
+/// A warden joins the box's mounts from outside, so it must see the engine's processes.
+pub fn for_warden(traits: &Traits) -> Vec<String> {
+    let own = ["--pid=host", "--userns=host", "--user=0:0", "--security-opt=apparmor=unconfined"];
+    let powers = ["SYS_ADMIN", "SYS_CHROOT", "SYS_PTRACE", "DAC_OVERRIDE"];
+    let powers = powers.map(|power| format!("--cap-add={power}"));
+    [confined(traits), own.map(str::to_owned).into(), powers.into()].concat()
+}
+
 /// Podman's own defaults may be above the hard limits that it has, and then nothing starts. It
 /// lowers its limit on processes to the number of process ids.
 fn inherited_limits() -> Vec<String> {

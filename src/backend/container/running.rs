@@ -3,7 +3,7 @@
 use std::io::{self, Read};
 use std::net::Shutdown;
 use std::os::unix::net::UnixStream;
-use std::process::{Child, Stdio};
+use std::process::{Child, Command, Stdio};
 use std::sync::mpsc::{self, Receiver};
 use std::thread;
 use std::time::Duration;
@@ -13,10 +13,11 @@ use color_eyre::eyre::{Result, WrapErr, bail};
 use super::engine::{Client, Engine};
 use super::gauge::Gauge;
 use super::image::Image;
-use super::options::Options;
+use super::options::{self, Options};
 use crate::backend::{Running, Usage};
 use crate::base::text::printable_lines;
 use crate::relay::mux;
+use crate::relay::protocol::{STREAM_ROLE, WARDEN_ROLE};
 
 const TIME_TO_START: Duration = Duration::from_secs(120);
 const TIME_TO_END: Duration = Duration::from_secs(5);
@@ -31,6 +32,8 @@ pub struct RunningContainer {
     last_words: Receiver<String>,
     link: Option<UnixStream>,
     gauge: Option<Gauge>,
+    /// The arguments of `run` for its warden, but for the warden's own.
+    warden: Vec<String>,
 }
 
 impl RunningContainer {
@@ -53,7 +56,7 @@ impl RunningContainer {
         })?;
         let attached = (client.command().args(["run", "--interactive", "--sig-proxy=false"]))
             .args(&options.words)
-            .args(image.relay_arguments()?)
+            .args(image.relay_arguments(STREAM_ROLE)?)
             // The relay ignores it. It tells the gauge which process is this container's.
             .arg(name)
             .stdin(Stdio::from(stdin))
@@ -62,7 +65,10 @@ impl RunningContainer {
             .spawn()
             .wrap_err_with(|| format!("cannot run {kind}"))?;
         let (name, attached) = (name.to_owned(), Some(attached));
-        let mut running = Self { client, name, attached, last_words, link: None, gauge: None };
+        let warden =
+            [options::for_warden(&engine.traits), image.relay_arguments(WARDEN_ROLE)?].concat();
+        let mut running =
+            Self { client, name, attached, last_words, link: None, gauge: None, warden };
 
         let on_fault = |fault| tracing::warn!("the link to the container broke: {fault}");
         match mux::host(from_guest, to_guest, TIME_TO_START, on_fault) {
@@ -85,6 +91,13 @@ impl Running for RunningContainer {
             return Usage::default();
         }
         self.gauge.get_or_insert_with(|| Gauge::new(&self.client, &self.name)).read()
+    }
+
+    fn warden(&self) -> Result<Command> {
+        let (pid, mut command) = (self.client.first_process(&self.name)?, self.client.command());
+        command.args(["run", "--interactive", "--sig-proxy=false"]).args(&self.warden);
+        command.args([&pid.to_string(), "/", "poll"]);
+        Ok(command)
     }
 
     fn stop(&mut self) -> Result<()> {

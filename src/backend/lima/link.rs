@@ -142,6 +142,10 @@ impl Running for Vm {
         self.holder.map(|pid| self.meter.measure(pid)).unwrap_or_default()
     }
 
+    fn warden(&self) -> Result<Command> {
+        self.lima.as_root(&self.name, &[b"sh", b"/run/safedev-warden"])
+    }
+
     fn stop(&mut self) -> Result<()> {
         let said = self.connection.take().map(|mut connection| connection.close());
         if let Some(said) = said.filter(|said| !said.is_empty()) {

@@ -16,7 +16,7 @@ use std::net::Shutdown;
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Stdio};
+use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
 use color_eyre::eyre::{OptionExt, Result, WrapErr, bail, eyre};
@@ -28,6 +28,7 @@ pub use namespaces::probe_main;
 use self::limits::{Held, Watchdog};
 use super::{Backend, Boundary, Meter, Plan, Running, Started, Usage};
 use crate::base::process::own_program;
+use crate::relay::protocol::WARDEN_ROLE;
 use crate::relay::wire::{self, BOX_FRAME_LIMIT, Inbox};
 
 pub const BOX_ROLE: &str = "__box";
@@ -111,6 +112,12 @@ struct NativeBox {
 impl Running for NativeBox {
     fn measure(&mut self) -> Usage {
         self.meter.measure(self.monitor.id())
+    }
+
+    fn warden(&self) -> Result<Command> {
+        let mut command = own_program(WARDEN_ROLE)?;
+        command.env_clear().args([&self.monitor.id().to_string(), "/"]);
+        Ok(command)
     }
 
     fn stop(&mut self) -> Result<()> {

@@ -8,12 +8,12 @@ use color_eyre::eyre::Result;
 use rustix::fs::FileType;
 
 use super::Guard;
-use crate::base::dir::{Dir, kind};
+use crate::base::dir::{Dir, if_usable, kind};
+use crate::base::walk::{Folder, open_own};
 use crate::git::NoticeKind;
 use crate::git::config::{Config, Settings, is_harmless};
 use crate::git::locate::read_path;
-use crate::git::side::{self, FILE_MODE, SMALL, if_usable};
-use crate::git::walk::{Folder, open_own};
+use crate::git::side::{self, FILE_MODE, SMALL};
 
 const SUFFIX: &str = ".disarmed";
 

@@ -15,10 +15,9 @@ use serde::{Deserialize, Serialize};
 use super::locate::{DOT_GIT, Workspace, key_of, read_pointer};
 use super::notice::Notices;
 use super::refs::HEAD;
-use super::side::if_usable;
-use super::walk::{Folder, walk};
-use super::watch::{Mark, Moment, changed_at};
-use crate::base::dir::kind;
+use crate::base::dir::{if_usable, kind};
+use crate::base::mark::{Mark, Moment, changed_at};
+use crate::base::walk::{Folder, walk};
 
 /// More uncovered repositories than this are left to the full scan.
 const MOST_WATCHED: usize = 32;

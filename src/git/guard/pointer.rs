@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use color_eyre::eyre::Result;
 
 use super::Guard;
-use crate::base::dir::{Dir, kind};
+use crate::base::dir::{Dir, if_usable, kind};
 use crate::git::locate::{DOT_GIT, follow, pointer_to, read_pointer};
-use crate::git::side::{FILE_MODE, if_usable};
+use crate::git::side::FILE_MODE;
 
 /// Where a git folder keeps those of its submodules and linked worktrees.
 const HOLDERS: [&str; 2] = ["modules", "worktrees"];

@@ -196,3 +196,11 @@ fn admit(pass: &mut Pass, entry: &Entry, sparse: bool) -> Result<()> {
     }
     if entry.has_content() { pass.bring(entry.id, Some(kind)) } else { Ok(()) }
 }
+
+/// Every path that a repository's index names.
+pub fn paths(side: &side::Side) -> Result<std::collections::HashSet<Vec<u8>>> {
+    let hash = super::config::Config::read(&side.common, "config")?.format()?.hash;
+    let bytes = side::read(&side.own, FILE, LARGEST)?.unwrap_or_default();
+    let entries = Index::decode(&bytes, hash, Some(&side.own))?.entries;
+    Ok(entries.into_iter().map(|entry| entry.path).collect())
+}

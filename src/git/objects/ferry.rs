@@ -11,11 +11,11 @@ use gix_object::{CommitRef, CommitRefIter, Kind, TagRef, TreeRefIter};
 
 use super::store::Store;
 use super::{lfs, writer::Writer};
-use crate::base::dir::Dir;
+use crate::base::dir::{Dir, if_usable};
 use crate::base::text::size;
 use crate::git::config::Format;
 use crate::git::index::check_name;
-use crate::git::side::{self, FILE_MODE, Lock, if_usable};
+use crate::git::side::{self, FILE_MODE, Lock};
 
 /// Limits on one pass.
 const MOST_BYTES: u64 = 64 << 30;

@@ -7,8 +7,8 @@ use color_eyre::eyre::Result;
 use gix_hash::{Kind, ObjectId};
 
 use super::Broken;
-use crate::base::dir::Dir;
-use crate::git::side::{FILE_MODE, if_usable};
+use crate::base::dir::{Dir, if_usable};
+use crate::git::side::FILE_MODE;
 
 const LONGEST_POINTER: usize = 1024;
 pub const LARGEST: u64 = 16 << 30;

@@ -14,9 +14,9 @@ use gix_pack::{MMap, data, index};
 use gix_zlib::stream::inflate;
 
 use super::Broken;
-use crate::base::dir::Dir;
+use crate::base::dir::{Dir, if_usable};
 use crate::base::text::size;
-use crate::git::side::{self, SMALL, if_usable};
+use crate::git::side::{self, SMALL};
 
 const LARGEST_OBJECT: u64 = 1 << 30;
 /// For all the packs and pack indexes that one pass copies out of a box.

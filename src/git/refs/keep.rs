@@ -6,11 +6,11 @@ use color_eyre::eyre::{Result, ensure};
 use gix_hash::ObjectId;
 
 use super::store::{HEAD, LARGEST_LIST, Listing, Target, Transaction, Update, read_loose};
-use crate::base::dir::Dir;
+use crate::base::dir::{Dir, if_usable};
 use crate::git::NoticeKind;
 use crate::git::objects::Broken;
 use crate::git::pass::Pass;
-use crate::git::side::{self, Side, if_usable};
+use crate::git::side::{self, Side};
 
 /// A box can read these refs and cannot change them.
 pub const KEPT: &str = "refs/safedev/";

@@ -203,8 +203,8 @@ impl Merge<'_, '_> {
             }
         }
         let imported = apply(self.pass.host, &mut self.host, &self.boxed, &imports, "the box")?;
-        for story in imported.iter().filter_map(|name| stories.get(name)) {
-            self.pass.tell(NoticeKind::Kept, story);
+        for (name, (old, story)) in imported.iter().filter_map(|name| stories.get_key_value(name)) {
+            self.pass.tell_lost(name, *old, story);
         }
         self.pass.lend(exports.iter().filter_map(|name| self.host.get(*name)?.id()))?;
         let exported =
@@ -257,7 +257,7 @@ impl Merge<'_, '_> {
     }
 
     /// Keeps the host's value if the box's would orphan it, and says so.
-    fn keep_replaced(&mut self, name: &str) -> Result<Option<String>> {
+    fn keep_replaced(&mut self, name: &str) -> Result<Option<(gix_hash::ObjectId, String)>> {
         let Some(old) = self.host.get(name).and_then(Target::id) else { return Ok(None) };
         let new = self.boxed.get(name);
         let mut tips = Vec::from_iter(resolve(&self.host, new));
@@ -276,7 +276,7 @@ impl Merge<'_, '_> {
         };
         // Every `git fetch --prune` does this to remote-tracking refs.
         let story = format!("the box {deed} {}; its old state is kept as {kept}", short(name));
-        Ok((!name.starts_with(REMOTES)).then_some(story))
+        Ok((!name.starts_with(REMOTES)).then_some((old, story)))
     }
 
     /// Keeps the box's value of a ref that both sides changed, before the host's replaces it.

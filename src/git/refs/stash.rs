@@ -8,7 +8,6 @@ use gix_object::Kind;
 
 use super::keep::keep;
 use super::store::{Listing, STASH, Target, Transaction, Update};
-use crate::git::NoticeKind;
 use crate::git::pass::Pass;
 use crate::git::side::{self, FILE_MODE, SMALL, Side};
 
@@ -97,8 +96,9 @@ pub fn sync(pass: &mut Pass, listings: [&Listing; 2], agreed: &mut Vec<Target>) 
     if !host.replace(pass.host, &merged)? {
         return Ok(false);
     }
-    for kept in kept {
-        pass.tell(NoticeKind::Kept, format!("the box dropped a stash entry; it is kept as {kept}"));
+    for (entry, kept) in dropped.iter().zip(kept) {
+        let story = format!("the box dropped a stash entry; it is kept as {kept}");
+        pass.tell_lost(super::store::STASH, entry.id, story);
     }
     pass.lend(merged.iter().map(|entry| entry.id))?;
     let done = boxed.replace(&pass.private, &merged)?;

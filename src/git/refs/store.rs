@@ -9,9 +9,9 @@ use gix_hash::ObjectId;
 use rustix::fs::{AtFlags, FileType, OFlags};
 use serde::{Deserialize, Serialize};
 
-use crate::base::dir::{Dir, kind, mode};
-use crate::git::side::{self, FILE_MODE, Lock, Side, if_usable};
-use crate::git::walk::walk;
+use crate::base::dir::{Dir, if_usable, kind, mode};
+use crate::base::walk::walk;
+use crate::git::side::{self, FILE_MODE, Lock, Side};
 
 pub const HEAD: &str = "HEAD";
 pub const STASH: &str = "refs/stash";

@@ -9,10 +9,10 @@ use jiff::Timestamp;
 use tokio::sync::Notify;
 
 use super::Keeper;
-use super::attribution::FileClock;
 use super::caller::{Caller, Serve};
 use super::live::LiveBox;
 use super::sightings::Sightings;
+use crate::base::clock::FileClock;
 use crate::base::lock;
 use crate::base::text::printable;
 use crate::keeper::calls::Inspect;
@@ -21,6 +21,7 @@ use crate::project::journal::{Action, ActionId, ActionKind, Journal};
 use crate::snapshot::{Reason, SnapshotId};
 
 const MOST_HOSTS: usize = 200;
+const MOST_PASSED_OVER: usize = 50;
 
 pub struct Actions {
     book: Mutex<Book>,
@@ -55,11 +56,16 @@ impl Actions {
         let book = Book { journal, last_id, open: BTreeMap::new(), unreviewed: Vec::new() };
         Ok(Self {
             book: Mutex::new(book),
-            clock: FileClock::of(project)?,
+            clock: FileClock::at(&project.dir().join("clock"))?,
             begun: Notify::new(),
             ended: Notify::new(),
             reviewing: Default::default(),
         })
+    }
+
+    /// The earliest change time that a file can get from now on.
+    pub fn file_time(&self) -> Timestamp {
+        self.clock.now().next
     }
 
     pub fn take_unreviewed(&self) -> Vec<Tracked> {
@@ -99,8 +105,18 @@ impl Keeper {
             ActionKind::Install | ActionKind::Agent => {
                 Some(self.snapshot_before(command, caller).await?)
             }
-            ActionKind::Run | ActionKind::Rollback => None,
+            ActionKind::Run | ActionKind::Rollback | ActionKind::Git => None,
         };
+        self.open_action(kind, command, directory, before)
+    }
+
+    pub(super) fn open_action(
+        &self,
+        kind: ActionKind,
+        command: &str,
+        directory: &Path,
+        before: Option<SnapshotId>,
+    ) -> Result<ActionId> {
         let state = self.project().state;
         let mut book = lock(&self.actions.book);
         let window = self.actions.clock.now().next..=Timestamp::MAX;
@@ -123,6 +139,8 @@ impl Keeper {
             changes: None,
             outline: Vec::new(),
             hosts: Vec::new(),
+            run_by_host: Vec::new(),
+            lost_ref: None,
         };
         book.journal.begin(&action)?;
         let id = action.id;
@@ -213,7 +231,11 @@ impl Keeper {
     pub(super) async fn action(self: &Arc<Self>, id: Option<ActionId>) -> Result<Action> {
         self.review().await;
         let book = lock(&self.actions.book);
-        let wanted = id.unwrap_or(book.last_id);
+        let last_that_ran = || {
+            let mut recent = book.journal.recent(MOST_PASSED_OVER).unwrap_or_default().into_iter();
+            recent.find(|action| action.kind != ActionKind::Git).map_or(book.last_id, |it| it.id)
+        };
+        let wanted = id.unwrap_or_else(last_that_ran);
         let running = book.open.get(&wanted).map(|tracked| tracked.action.clone());
         running.map_or_else(|| book.journal.find(wanted), |action| Ok(Some(action)))?.ok_or_else(
             || match id {

@@ -5,9 +5,7 @@
 //! bystanders: they are not counted, shown or undone with the action.
 
 use std::collections::HashMap;
-use std::fs::File;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
 
 use color_eyre::eyre::Result;
 use jiff::Timestamp;
@@ -15,39 +13,10 @@ use rustix::fs::Stat;
 
 use super::actions::Tracked;
 use super::diff::Present;
+use crate::base::clock::change_time;
 use crate::project::Project;
 use crate::project::journal::ActionKind;
 use crate::snapshot::{Area, Change};
-
-/// Reads the clock that file times come from, which lags behind the real one, by touching a file.
-pub struct FileClock(File);
-
-/// Changes so far have times up to `last`, and those to come have times from `next`.
-pub struct Moment {
-    pub last: Timestamp,
-    pub next: Timestamp,
-}
-
-impl FileClock {
-    pub fn of(project: &Project) -> Result<Self> {
-        Ok(Self(File::create(project.dir().join("clock"))?))
-    }
-
-    /// Linux 6.13 and later move that clock on when a file changes again after its time was read,
-    /// which makes the moment sharp. Elsewhere its two times are equal within one tick.
-    pub fn now(&self) -> Moment {
-        let touch = || {
-            self.0.set_modified(SystemTime::UNIX_EPOCH).ok()?;
-            change_time(&rustix::fs::fstat(&self.0).ok()?)
-        };
-        let [last, next] = [(); 2].map(|()| touch().unwrap_or_else(Timestamp::now));
-        Moment { last, next }
-    }
-}
-
-fn change_time(stat: &Stat) -> Option<Timestamp> {
-    Timestamp::new(stat.st_ctime as _, stat.st_ctime_nsec as _).ok()
-}
 
 #[derive(Clone, Copy)]
 struct Times {

@@ -70,6 +70,10 @@ impl Channel {
         }
     }
 
+    pub fn hang_up(&self) {
+        let _ = rustix::net::shutdown(self.socket.get_ref(), rustix::net::Shutdown::Both);
+    }
+
     pub fn is_closed(&self) -> bool {
         let mut socket = [PollFd::new(self.socket.get_ref(), PollFlags::IN)];
         let polled = poll(&mut socket, Some(&Timespec::default()));

@@ -117,7 +117,7 @@ impl Serve for DiffFile {
         let Some(Sides { from, to, .. }) = keeper.sides(self.span, caller).await? else {
             return Ok(Vec::new());
         };
-        let (path, present) = (self.path, Present::of(&keeper.project())?);
+        let (path, present, judge) = (self.path, Present::of(&keeper.project())?, keeper.clone());
         let compare = move |store: &mut Store, _: &Progress| {
             let limit = LARGEST_TEXT + 1;
             let stored = |id| {
@@ -125,13 +125,18 @@ impl Serve for DiffFile {
                     .read(id, &path, limit)
                     .map(|file| file.map(|file| file.bytes).unwrap_or_default())
             };
-            Ok(unified(&stored(from)?, &to.map_or_else(|| Ok(present.read(&path, limit)), stored)?))
+            let (old, new) =
+                (stored(from)?, to.map_or_else(|| Ok(present.read(&path, limit)), stored)?);
+            if path.area == Area::Workspace && judge.is_secret(path.relative(), [&old, &new])? {
+                return Ok(vec!["(a secret, so not shown)".into()]);
+            }
+            Ok(unified(&old, &new))
         };
         keeper.with_store("Comparing a file", Some(caller), compare).await
     }
 }
 
-fn unified(old: &[u8], new: &[u8]) -> Vec<String> {
+pub fn unified(old: &[u8], new: &[u8]) -> Vec<String> {
     if old.len().max(new.len()) as u64 > LARGEST_TEXT {
         return vec![format!("(over {}, so not compared)", size(LARGEST_TEXT))];
     } else if old.contains(&0) || new.contains(&0) {

@@ -11,7 +11,7 @@ use super::approvals::Asker;
 use super::caller::{Caller, Serve};
 use super::furnish::Furnishing;
 use super::link::Link;
-use super::{Keeper, connections, installs, ports, registries, tabs};
+use super::{Keeper, connections, guard, installs, ports, registries, tabs};
 use crate::agent::Agent;
 use crate::backend::Running;
 use crate::base::lock;
@@ -37,6 +37,9 @@ pub struct LiveBox {
     pub passes: installs::Passes,
     pub registries: registries::Registries,
     pub connections: connections::Connections,
+    pub guard: guard::LiveGuard,
+    /// Why the box must stop at once.
+    pub doom: watch::Sender<Option<String>>,
 }
 
 /// A running program that the user started, and on whose behalf its descendants ask.
@@ -96,6 +99,15 @@ impl Serve for KillProcess {
 }
 
 impl Keeper {
+    /// The dashboards, and whoever waits for a program outside them.
+    pub(super) fn tell_everyone(&self, live: &LiveBox, news: &str) {
+        self.notify(news);
+        let jobs = live.jobs.borrow();
+        jobs.values()
+            .filter_map(|job| job.caller.as_ref())
+            .for_each(|caller| caller.tell_once(news));
+    }
+
     /// Runs one step on the git folders, and tells the user what came of it.
     pub(super) async fn with_git(
         &self,
@@ -107,7 +119,7 @@ impl Keeper {
         let outcome =
             super::blocking(move || lock(&live.git).as_mut().map_or(Ok(Vec::new()), step));
         let lines = match outcome.await {
-            Ok(notices) => notices.iter().map(ToString::to_string).collect(),
+            Ok(notices) => self.note_git(&notices),
             Err(error) => vec![printable(format!("git: {error:#}"))],
         };
         for line in lines {

@@ -13,10 +13,12 @@ mod connections;
 mod destroy;
 mod diff;
 mod furnish;
+mod guard;
 mod installs;
 mod link;
 mod live;
 mod logins;
+mod lost_refs;
 mod notes;
 mod ports;
 mod programs;
@@ -74,6 +76,7 @@ struct Keeper {
     snapshots: snapshots::Snapshots,
     network_log: Mutex<NetworkLog>,
     upstreams: Upstreams,
+    guard: guard::Guard,
 }
 
 pub fn main(config_dir: &Path, data_dir: &Path, name: &str) -> Result<()> {
@@ -135,6 +138,7 @@ impl Keeper {
             snapshots: snapshots::Snapshots::default(),
             network_log: Mutex::new(NetworkLog::of(&project)),
             upstreams: Upstreams::of_host(),
+            guard: guard::Guard::of(&project),
             project: Mutex::new(project),
         }))
     }

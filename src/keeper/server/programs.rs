@@ -10,12 +10,13 @@ use tokio::task::JoinHandle;
 use super::Keeper;
 use super::approvals::Asker;
 use super::caller::{Caller, Hold, Serve};
+use super::guard::Depth;
 use super::link::Spawned;
 use super::live::{Job, LiveBox, shown_command};
 use crate::keeper::calls::{Launch, Program, Run};
 use crate::keeper::protocol::{Event, Input, Refusal};
 use crate::project::journal::ActionKind;
-use crate::relay::protocol::{RequestId, Task};
+use crate::relay::protocol::{Environment, RequestId, Task};
 use crate::terminal::Size;
 use crate::{agent, git};
 
@@ -34,7 +35,7 @@ impl Keeper {
         self: &Arc<Self>,
         live: &Arc<LiveBox>,
         caller: &Caller,
-        launch: &Launch,
+        (launch, env): (&Launch, Environment),
         terminal: Option<Size>,
         asker: Asker,
     ) -> Result<Started> {
@@ -48,7 +49,8 @@ impl Keeper {
             }
         };
         let directory = self.project().workspace().join(&launch.subfolder).components().collect();
-        let spawn = live.furnishing.spawn(argv, directory, terminal);
+        let mut spawn = live.furnishing.spawn(argv, directory, terminal);
+        spawn.env.extend(env);
         let command = shown_command(&spawn.argv);
 
         self.ensure_first_snapshot(caller).await?;
@@ -56,6 +58,7 @@ impl Keeper {
             self.prepare_agent(agent, caller, &asker, launch.yes).await?;
         }
         self.with_git(live, Some(caller), git::Shared::sync).await;
+        self.guard(Depth::Glance, Some(caller)).await?;
         let action = match kind {
             Some(kind) => {
                 Some(self.begin_action(kind, &command, &spawn.directory, Some(caller)).await?)
@@ -71,6 +74,7 @@ impl Keeper {
             (Asker::Dashboard(_), program) => format!("the {} tab", super::tabs::name_for(program)),
             _ => format!("`{command}`"),
         };
+        self.note_activity();
         live.connections.questions.forget_denials();
         let id = live.link.next_id();
         let caller = (!matches!(asker, Asker::Dashboard(_))).then(|| caller.clone());
@@ -115,8 +119,9 @@ impl Serve for Run {
     async fn serve(self, keeper: &Arc<Keeper>, caller: &Caller) -> Result<i32> {
         let live = keeper.ensure_up(caller).await?;
         let asker = if self.can_ask { Asker::Terminal(caller.clone()) } else { Asker::Nobody };
-        let Started { job, fds, mut exit, .. } =
-            keeper.start_program(&live, caller, &self.launch, self.terminal, asker).await?;
+        let Started { job, fds, mut exit, .. } = keeper
+            .start_program(&live, caller, (&self.launch, self.env), self.terminal, asker)
+            .await?;
         // If the caller has gone, the loop below finds out.
         let _ = caller.send(Event::Started { output_delay: live.output_delay }, fds).await;
         let status = loop {
@@ -133,6 +138,7 @@ impl Serve for Run {
             let _ = live.link.request(task).await;
         };
         keeper.with_git(&live, Some(caller), git::Shared::sync).await;
+        keeper.report(keeper.guard(Depth::Glance, Some(caller)).await);
         status.ok_or_eyre("the box stopped while the command was running")
     }
 }

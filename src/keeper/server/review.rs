@@ -16,6 +16,7 @@ use crate::snapshot::{
 
 /// Commands that a script runs one after another share one look at the files.
 const GATHERING_TIME: Duration = Duration::from_millis(50);
+const MOST_NAMED: usize = 10;
 
 pub(super) async fn in_background(keeper: Arc<Keeper>) {
     loop {
@@ -54,6 +55,7 @@ impl Keeper {
             if reviewed.iter().flatten().any(|tracked| tracked.action.snapshot_after.is_some()) {
                 if let Some(live) = keeper.live() {
                     keeper.with_git(&live, None, crate::git::Shared::scan).await;
+                    keeper.report(keeper.guard(super::guard::Depth::Whole, None).await);
                 }
                 keeper.prune_snapshots().await;
             }
@@ -90,7 +92,11 @@ impl Review<'_> {
             let action = &mut tracked.action;
             (action.snapshot_after, action.changes) =
                 (Some(after.0), Some(Summary::of(&own).into()));
-            action.outline = Folded::of(&own).outline();
+            let folded = Folded::of(&own);
+            let run_by_host = folded.split().0.iter();
+            action.run_by_host =
+                run_by_host.take(MOST_NAMED).map(|it| it.path.to_string()).collect();
+            action.outline = folded.outline();
         }
         Ok(ended)
     }

@@ -196,16 +196,20 @@ fn end_of(action: &Action) -> Timestamp {
 }
 
 /// To the user a bystander is a file that something else edited.
-fn explained(mut kept: Vec<Kept>) -> Vec<Kept> {
-    let bystanders = kept.iter_mut().filter(|kept| kept.why == KeptBecause::Protected);
+fn explained(mut kept: Vec<Kept>, hidden: &[EntryPath]) -> Vec<Kept> {
+    let is_bystander =
+        |kept: &&mut Kept| kept.why == KeptBecause::Protected && !hidden.contains(&kept.path);
+    let bystanders = kept.iter_mut().filter(is_bystander);
     bystanders.for_each(|kept| kept.why = KeptBecause::EditedSince);
     kept
 }
 
 impl Serve for PlanRollback {
     async fn serve(self, keeper: &Arc<Keeper>, caller: &Caller) -> Result<RollbackPlan> {
-        let Resolved { pinned, target, title, undone, left_alone, warnings } =
+        let Resolved { pinned, target, title, undone, mut left_alone, warnings } =
             keeper.resolve(self.0, caller).await?;
+        let hidden = keeper.hidden_files().await?;
+        left_alone.extend(hidden.clone());
         let project = keeper.project();
         let preview = move |store: &mut Store, progress: &Progress| {
             store.protect(left_alone);
@@ -222,7 +226,7 @@ impl Serve for PlanRollback {
             title,
             counts: preview.summary.into(),
             outline: Folded::of(&preview.changes).outline(),
-            kept: explained(preview.kept),
+            kept: explained(preview.kept, &hidden),
             ends: leftovers.iter().map(|process| shown_command(&process.argv)).collect(),
             warnings: warnings.into_iter().chain(moved_head).collect(),
         })
@@ -231,8 +235,10 @@ impl Serve for PlanRollback {
 
 impl Serve for Rollback {
     async fn serve(self, keeper: &Arc<Keeper>, caller: &Caller) -> Result<RolledBack> {
-        let Resolved { target, title, undone, left_alone, .. } =
+        let Resolved { target, title, undone, mut left_alone, .. } =
             keeper.resolve(self.0, caller).await?;
+        let hidden = keeper.hidden_files().await?;
+        left_alone.extend(hidden.clone());
         keeper.end_leftovers(&undone).await?;
         let id = keeper
             .begin_action(ActionKind::Rollback, &title, &keeper.project().workspace(), None)
@@ -247,6 +253,7 @@ impl Serve for Rollback {
             Err(_) => tracked.action.changes = Some(Default::default()),
         });
         keeper.end_action(Some(id), Some(restored.is_err().into()));
+        keeper.report(keeper.guard(super::guard::Depth::Glance, None).await);
         let restored = restored?;
         let (keeper, hold) = (keeper.clone(), super::caller::Hold::on(keeper));
         tokio::spawn(async move {
@@ -256,7 +263,7 @@ impl Serve for Rollback {
         Ok(RolledBack {
             backup: restored.backup,
             counts: restored.summary.into(),
-            kept: explained(restored.kept),
+            kept: explained(restored.kept, &hidden),
         })
     }
 }

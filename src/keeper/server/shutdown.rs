@@ -53,12 +53,13 @@ pub fn unsynced_mark(project: &Project) -> PathBuf {
 pub(super) async fn end(keeper: &Arc<Keeper>, live: &Arc<LiveBox>) -> Result<()> {
     let stopping = live.clone();
     blocking(move || lock(&stopping.running).stop()).await?;
+    keeper.report(keeper.end_guarding(live).await);
     let Ok(project) = keeper.intact_project() else { return Ok(()) };
     keeper.report(project.tidy_private_folders());
     let live = live.clone();
     let finish =
         move || lock(&live.git).take().map_or(Ok(Vec::new()), |git| hand_over(git, &project));
-    blocking(finish).await?.iter().for_each(|notice| keeper.notify(notice));
+    keeper.note_git(&blocking(finish).await?);
     Ok(())
 }
 

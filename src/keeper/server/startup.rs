@@ -7,6 +7,7 @@ use color_eyre::eyre::{Result, WrapErr, bail};
 
 use super::caller::{Caller, Hold, Serve};
 use super::furnish::Furnishing;
+use super::guard::Depth;
 use super::link::{Arrival, Link};
 use super::live::LiveBox;
 use super::stages::Stages;
@@ -14,6 +15,7 @@ use super::{Keeper, blocking, checks, connections, installs, shutdown, upkeep};
 use crate::backend::{self, Boundary, Plan, Started};
 use crate::base::dir::Dir;
 use crate::base::lock;
+use crate::guard::mounts::{self, Lending};
 use crate::keeper::calls::Up;
 use crate::keeper::protocol::Event;
 use crate::keeper::state::Status;
@@ -41,6 +43,7 @@ impl Serve for Up {
         keeper.change_project(|state| state.apply(self.0))?;
         let Some(live) = keeper.live() else { return keeper.start(caller).await.map(drop) };
         keeper.apply_rules(&live).await?;
+        keeper.guard(Depth::Glance, Some(caller)).await?;
         keeper.state.send_modify(|state| {
             if let Some(ready) = state.stages.last_mut() {
                 ready.details.pop();
@@ -59,6 +62,7 @@ struct Built {
     plan: Plan,
     furnishing: Furnishing,
     git: git::Shared,
+    lending: Lending,
 }
 
 impl Keeper {
@@ -85,7 +89,7 @@ impl Keeper {
     async fn build_and_check(self: &Arc<Self>, stages: &Stages) -> Result<Arc<LiveBox>> {
         stages.begin("Workspace");
         let (project, config) = (self.intact_project()?, self.reload_policy()?);
-        let Built { started, boundary, plan, furnishing, git } = {
+        let Built { started, boundary, plan, furnishing, git, lending } = {
             let (project, stages) = (project.clone(), stages.clone());
             blocking(move || build(&project, &config, &stages)).await?
         };
@@ -102,6 +106,8 @@ impl Keeper {
             passes: Default::default(),
             registries: Default::default(),
             connections: Default::default(),
+            guard: Default::default(),
+            doom: Default::default(),
         });
         tokio::spawn(attend(self.clone(), live.clone()));
 
@@ -112,19 +118,24 @@ impl Keeper {
             if live.furnishing.lent.is_none() {
                 live.refresh_shims().await?;
             }
-            self.apply_rules(&live).await.map(|()| passed)
+            self.apply_rules(&live).await?;
+            Ok((passed, self.begin_guarding(&live, lending.hidden, &stages.caller).await?))
         };
-        match checked.await {
-            Ok(passed) => stages.done(passed),
+        let (passed, hidden) = match checked.await {
+            Ok(lines) => lines,
             Err(error) => return shutdown::end(self, &live).await.and(Err(error)),
-        }
+        };
+        stages.done(passed);
 
         stages.begin("Ready");
         let lent = live.furnishing.lent.as_ref().map(|lent| {
             let sources = ["system folders".to_owned()].into_iter().chain(lent.sources.clone());
             format!("Lent read-only: {}", sources.collect::<Vec<_>>().join(", "))
         });
-        let shared = format!("Shared: {}, to read and write", project.root().display());
+        let mut shared = vec![format!("Shared: {}, to read and write", project.root().display())];
+        shared.extend(lending.mounts.iter().map(|backend::Mount { host, guest, .. }| {
+            format!("Shared: {}, read-only, at {}", host.display(), guest.display())
+        }));
         let unredirected = live.link.request(Task::ServeNames).await.err().map(|_| {
             "Network: this kernel cannot redirect connections (it needs nftables with NAT), so only \
              programs that honour HTTPS_PROXY have one"
@@ -135,7 +146,9 @@ impl Keeper {
             format!("Boundary: {boundary} ({})", started.protections.join(", ")),
             policy_line(&project),
         ];
-        stages.done([shared].into_iter().chain(lent).chain(unredirected).chain(rest).collect());
+        stages.done(
+            shared.into_iter().chain(hidden).chain(lent).chain(unredirected).chain(rest).collect(),
+        );
         self.state.send_modify(|state| {
             (state.boundary, state.allocation) = (Some(boundary), started.allocation);
         });
@@ -159,6 +172,8 @@ fn build(project: &Project, config: &Config, stages: &Stages) -> Result<Built> {
     let furnishing =
         Furnishing::prepare(project, lent).wrap_err("cannot prepare the box's settings")?;
     let mut plan = furnishing.plan(project, config, &project.box_home())?;
+    let lending = mounts::of(project, config)?;
+    plan.mounts.extend(lending.mounts.clone());
     plan.mounts.push(backend::Mount::read_write(project.root(), project.workspace()));
     plan.mounts.extend(git.mounts());
     project.choose_private_folders(config)?;
@@ -178,7 +193,7 @@ fn build(project: &Project, config: &Config, stages: &Stages) -> Result<Built> {
     File::create(shutdown::unsynced_mark(project))?;
     let started = backend.start(&plan, &|text| stages.progress(text))?;
     stages.done(vec![plan.name.clone()]);
-    Ok(Built { started, boundary, plan, furnishing, git })
+    Ok(Built { started, boundary, plan, furnishing, git, lending })
 }
 
 fn profile_lines(project: &Project, lent: Option<&Lent>) -> Result<Vec<String>> {
@@ -221,11 +236,26 @@ async fn attend(keeper: Arc<Keeper>, live: Arc<LiveBox>) {
             installs::accept(&keeper, &live, origin, stream, permit)
         }
     };
-    live.link.listen(serve).await;
-    let _hold = Hold::on(&keeper);
+    let stop_if_doomed = async {
+        let mut doom = live.doom.subscribe();
+        let _ = doom.changed().await;
+        let reason = doom.borrow().clone();
+        if let Some(reason) = reason {
+            stop(&keeper, &live, &format!("the box was stopped, since {reason}")).await;
+        }
+    };
+    tokio::join!(stop_if_doomed, async {
+        live.link.listen(serve).await;
+        live.doom.send_modify(|_| ());
+    });
+    stop(&keeper, &live, "the box ended unexpectedly; the next command starts it again").await;
+}
+
+async fn stop(keeper: &Arc<Keeper>, live: &Arc<LiveBox>, news: &str) {
+    let _hold = Hold::on(keeper);
     let _turn = keeper.lifecycle.lock().await;
-    if keeper.live().is_some_and(|current| Arc::ptr_eq(&current, &live)) {
-        keeper.notify("the box ended unexpectedly; the next command starts it again");
+    if keeper.live().is_some_and(|current| Arc::ptr_eq(&current, live)) {
+        keeper.notify(news);
         keeper.report(keeper.stop_now().await);
     }
 }

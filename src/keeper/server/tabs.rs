@@ -78,8 +78,9 @@ impl Serve for OpenTab {
         }
         let (id, size) = (live.tabs.next_id(), self.size.clamped());
         let asker = Asker::Dashboard(Some(id));
-        let Started { job, pid, mut fds, exit } =
-            keeper.start_program(&live, caller, &self.launch, Some(size), asker).await?;
+        let Started { job, pid, mut fds, exit } = keeper
+            .start_program(&live, caller, (&self.launch, self.env), Some(size), asker)
+            .await?;
         let tab = Arc::new(Tab::new(id, job, fds.remove(0), size)?);
         lock(&live.tabs.open).insert(id, tab.clone());
         let (name, program) = (name_for(&self.launch.program), self.launch.program);

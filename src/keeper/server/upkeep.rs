@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use tokio::time::sleep;
 
 use super::caller::Hold;
+use super::guard::Depth;
 use super::live::LiveBox;
 use super::{Keeper, blocking};
 use crate::base::lock;
@@ -56,6 +57,7 @@ impl Upkeep {
             }
             keeper.with_git(live, None, git::Shared::sync).await;
             keeper.report(keeper.apply_rules(live).await);
+            keeper.report(keeper.guard(Depth::Glance, None).await);
         }
     }
 
@@ -99,6 +101,7 @@ impl Upkeep {
             let start = Instant::now();
             self.keeper.report(self.keeper.offer_services().await);
             self.keeper.with_git(&self.live, None, git::Shared::scan).await;
+            self.keeper.report(self.keeper.guard(Depth::Whole, None).await);
             pause = (start.elapsed() * SCAN_SHARE).clamp(SAMPLE_INTERVAL * 2, SAMPLE_INTERVAL * 60);
         }
     }

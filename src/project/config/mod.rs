@@ -3,6 +3,7 @@
 mod dashboard;
 mod edit;
 mod lima;
+mod project;
 mod resources;
 
 use color_eyre::eyre::{Result, WrapErr, eyre};
@@ -11,6 +12,7 @@ use toml::Spanned;
 
 pub use dashboard::DashboardConfig;
 pub use lima::LimaConfig;
+pub use project::{ProjectConfig, typed_path};
 pub use resources::Resources;
 
 use super::{BackendKind, Home, Mode};
@@ -31,6 +33,8 @@ pub struct Config {
     #[serde(rename = "box")]
     pub resources: Resources,
     pub lima: LimaConfig,
+    #[serde(rename = "project")]
+    projects: std::collections::BTreeMap<Spanned<String>, ProjectConfig>,
     version: Option<Spanned<u32>>,
     #[serde(skip)]
     source: Source,
@@ -77,7 +81,7 @@ impl Config {
                 version,
                 format!("this SafeDev reads config format {VERSION}; upgrade SafeDev"),
             )),
-            _ => Ok(config),
+            _ => config.check_projects().map(|()| config),
         }
     }
 

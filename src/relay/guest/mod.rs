@@ -10,6 +10,7 @@ pub mod seccomp;
 mod shim;
 mod sockets;
 mod stream;
+mod warden;
 
 use std::io;
 use std::net::UdpSocket;
@@ -45,6 +46,7 @@ pub fn play_role() -> Option<io::Result<i32>> {
     let played = match std::env::args_os().nth(1)?.to_str()? {
         protocol::STREAM_ROLE => stream::main(),
         protocol::REDIRECT_ROLE => redirect::install(),
+        protocol::WARDEN_ROLE => warden::main(),
         _ => return None,
     };
     Some(played.map(|()| 0))

@@ -91,9 +91,14 @@ impl App {
             Command::Snapshot => history::take_snapshot(self, client),
             Command::Rollback => history::choose_rollback(self, client),
             Command::Inspect => history::inspect_last(self, client),
-            Command::Changes => {
+            Command::Changes | Command::Review => {
                 self.go_to(None);
-                self.panes.show_pane(&pane::changes::PANE);
+                let is_review = command == Command::Review;
+                self.panes.show_pane(if is_review {
+                    &pane::guard::PANE
+                } else {
+                    &pane::changes::PANE
+                });
                 self.panes.has_focus = true;
             }
             _ => {}

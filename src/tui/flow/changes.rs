@@ -48,8 +48,9 @@ pub fn list(client: &Handle, span: Span, title: String, all: Vec<Change>) -> Pic
             Item::new(format!("{folder}/"), move |app| unfold(app, &client, span, &all, &path));
         item.lead(muted("  ")).note(change_counts((*summary).into()))
     });
-    let files = folded.others.iter().map(|change| item(client, span, change));
-    Picker::new(title, folders.chain(files).collect()).filtered().staying_open()
+    let ((first, rest), file) = (folded.split(), |change: &&Change| item(client, span, change));
+    let items = first.iter().map(file).chain(folders).chain(rest.iter().map(file));
+    Picker::new(title, items.collect()).filtered().staying_open()
 }
 
 pub fn unfold(
@@ -70,7 +71,8 @@ pub fn unfold(
 
 fn item(client: &Handle, span: Span, change: &Change) -> Item {
     let (client, path) = (client.clone(), change.path.clone());
-    Item::new(path.to_string(), move |app| compare(app, &client, span, &path)).lead(sign(change))
+    let item = Item::new(path.to_string(), move |app| compare(app, &client, span, &path));
+    item.lead(sign(change)).note(Phrase::new(Role::Warning, change.path.warning()))
 }
 
 pub fn compare(app: &mut App, client: &Handle, span: Span, path: &EntryPath) {
@@ -79,11 +81,15 @@ pub fn compare(app: &mut App, client: &Handle, span: Span, path: &EntryPath) {
 }
 
 pub fn show_diff(app: &mut App, title: String, lines: &[String]) {
+    app.show(diff_sheet(title, lines));
+}
+
+pub fn diff_sheet(title: String, lines: &[String]) -> Sheet {
     let mut body: Vec<_> = lines.iter().map(|line| Paragraph::new(role_of(line), line)).collect();
     if body.is_empty() {
         body.push(Paragraph::new(Role::Muted, "Its text is the same."));
     }
-    app.show(Sheet::new(title, Role::Accent, body).width(DIFF_WIDTH));
+    Sheet::new(title, Role::Accent, body).width(DIFF_WIDTH)
 }
 
 /// From the snapshot that a plain rollback restores.

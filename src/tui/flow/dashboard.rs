@@ -52,8 +52,18 @@ pub fn attend(app: &mut App) {
     let waits = |tab: &&Tab| tab.attention() == Attention::NeedsYou;
     match others().find(waits).or_else(|| others().find(|tab| tab.has_news)) {
         Some(tab) => app.go_to(Some(tab.serial)),
-        None => app.tell("Nothing else needs you"),
+        None => attend_to_reviews(app),
     }
+}
+
+fn attend_to_reviews(app: &mut App) {
+    let waiting = app.projects.all().iter().find(|view| view.project().state.unreviewed > 0);
+    let Some(name) = waiting.map(|view| view.name().to_owned()) else {
+        return app.tell("Nothing else needs you");
+    };
+    app.go_to(None);
+    app.projects.select(&name);
+    app.perform(Command::Review);
 }
 
 pub fn help(app: &mut App) {

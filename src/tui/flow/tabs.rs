@@ -11,7 +11,7 @@ use crate::keeper::protocol::Event;
 use crate::keeper::state::TabId;
 use crate::relay::protocol::Process;
 use crate::terminal::Screen;
-use crate::tui::app::{App, Canceller, Ending};
+use crate::tui::app::{App, Canceller, Ending, Worker};
 use crate::tui::dialog::{Item, Picker, Prompt, Sheet, then};
 use crate::tui::projects::Handle;
 use crate::tui::tab::{Motive, Serial, Tab};
@@ -45,8 +45,10 @@ fn open_placed(
     let (serial, doing) = (tab.serial, format!("Opening {label}:{}", tab.name()));
     app.go_to(Some(serial));
     place(app, serial);
-    let (call, asked, client) =
-        (OpenTab { launch, size: app.size_of(serial) }, client.clone(), client.clone());
+    let (size, asked, client) = (app.size_of(serial), client.clone(), client.clone());
+    let open = move |worker: &Worker| {
+        worker.call(&asked, OpenTab { launch, env: asked.environment()?, size })
+    };
     let opened = {
         let doing = doing.clone();
         move |app: &mut App, outcome: Result<TabId>| {
@@ -64,7 +66,7 @@ fn open_placed(
             app.update_tabs(&client.project().name);
         }
     };
-    let opening = app.attempt(doing, false, move |worker| worker.call(&asked, call), opened);
+    let opening = app.attempt(doing, false, open, opened);
     if let Some(tab) = app.tabs.get_mut(serial) {
         tab.opening = Some(opening);
     }

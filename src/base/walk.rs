@@ -9,12 +9,11 @@ use std::path::{Path, PathBuf};
 use color_eyre::eyre::{Result, WrapErr};
 use rustix::fs::FileType;
 
-use super::side::if_usable;
-use crate::base::dir::{Dir, kind};
+use crate::base::dir::{Dir, if_usable, kind};
 use crate::base::text::printable;
 
 /// No program can use a longer path.
-const LONGEST_PATH: usize = 4096;
+pub const LONGEST_PATH: usize = 4096;
 
 pub struct Folder {
     pub path: PathBuf,
