@@ -12,6 +12,7 @@ use serde::Deserialize;
 pub use login::{Login, LoginCopy};
 
 use crate::base::text::printable;
+use crate::project::Config;
 
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -19,6 +20,8 @@ pub struct Agent {
     pub name: String,
     pub title: String,
     pub program: String,
+    /// Its package on npm.
+    pub package: Option<String>,
     /// The command that gets it.
     pub install: String,
     /// As `host:port`.
@@ -28,7 +31,12 @@ pub struct Agent {
     settings: BTreeMap<String, toml::Table>,
 }
 
-pub fn all() -> &'static [Agent] {
+/// The built-in agents, and the user's.
+pub fn all(_config: &Config) -> Result<Vec<&'static Agent>> {
+    Ok(built_in().iter().collect())
+}
+
+pub fn built_in() -> &'static [Agent] {
     #[derive(Deserialize)]
     struct Table {
         agent: Vec<Agent>,
@@ -40,8 +48,8 @@ pub fn all() -> &'static [Agent] {
 }
 
 pub fn named(name: &str) -> Result<&'static Agent> {
-    all().iter().find(|agent| agent.name.eq_ignore_ascii_case(name)).ok_or_else(|| {
-        let names: Vec<_> = all().iter().map(|agent| agent.name.as_str()).collect();
+    built_in().iter().find(|agent| agent.name.eq_ignore_ascii_case(name)).ok_or_else(|| {
+        let names: Vec<_> = built_in().iter().map(|agent| agent.name.as_str()).collect();
         eyre!("there is no agent called {}; use {}", printable(name), names.join(", "))
     })
 }

@@ -50,7 +50,8 @@ impl Plan {
     /// The host's trusted certificates, as the keeper has gathered them for the box.
     pub fn certificates(&self) -> io::Result<String> {
         let provided = self.mounts.iter().find(|mount| mount.guest == Path::new(GUEST_PROVIDED));
-        let read = provided.map(|mount| fs::read_to_string(mount.host.join("certificates.pem")));
+        let read =
+            provided.map(|mount| fs::read_to_string(mount.host.join("host-certificates.pem")));
         Ok(read.map(if_exists).transpose()?.flatten().unwrap_or_default())
     }
 }

@@ -110,11 +110,13 @@ pub enum Command {
         #[arg(long, short)]
         yes: bool,
     },
-    /// Make the image that boxes start from afresh
-    Build {
-        /// [default: the project's]
-        #[arg(long, value_name = "NAME")]
-        backend: Option<BackendKind>,
+    /// Add or update tools and agents, and make afresh the image that boxes start from
+    Build(super::build::Args),
+    /// Remove downloads and tools that no project uses
+    Clean {
+        /// Also those that stopped boxes use, which are fetched again when they are needed
+        #[arg(long)]
+        all: bool,
     },
 }
 

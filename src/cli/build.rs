@@ -9,8 +9,15 @@ use super::output::{self, News};
 use crate::keeper::build_image;
 use crate::project::{BackendKind, Config};
 
-pub fn run(place: &Place, named: Option<BackendKind>) -> Result<()> {
-    let kind = match (named, place.known()) {
+#[derive(clap::Args)]
+pub struct Args {
+    /// [default: the project's]
+    #[arg(long, value_name = "NAME")]
+    backend: Option<BackendKind>,
+}
+
+pub fn run(place: &Place, args: Args) -> Result<()> {
+    let kind = match (args.backend, place.known()) {
         (Some(kind), _) => kind,
         (None, Ok(client)) => client.project().state.backend,
         (None, Err(error)) if place.given.is_some() => return Err(error),

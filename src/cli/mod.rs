@@ -2,6 +2,7 @@
 
 mod args;
 mod build;
+mod clean;
 mod guard;
 mod history;
 mod lifecycle;
@@ -38,7 +39,8 @@ pub fn main() -> Result<i32> {
         Command::Ps { json } => return overview(home, json),
         Command::List { json } => list::print(&home, json),
         Command::Up(up) => lifecycle::up(&place, &up),
-        Command::Build { backend } => build::run(&place, backend),
+        Command::Build(args) => build::run(&place, args),
+        Command::Clean { all } => clean::run(&home, all),
         Command::Stop { all } => lifecycle::stop(&place, all),
         Command::Destroy { yes } => lifecycle::destroy(&place, yes),
         Command::Snapshot { command: None, json } => history::snapshot(&place, json),

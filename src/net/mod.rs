@@ -1,6 +1,7 @@
 //! The box's only way out: what a connection asks for, whether it may, and the record of it.
 
 mod address;
+pub mod authority;
 pub mod dns;
 pub mod log;
 mod policy;

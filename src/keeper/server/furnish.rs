@@ -1,5 +1,7 @@
 //! What every box is given: its environment, a read-only folder of settings, and lent tools.
 
+pub mod on_demand;
+
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -12,6 +14,7 @@ use crate::backend::{Mount, Plan};
 use crate::base::dir::Dir;
 use crate::git;
 use crate::install::MANAGERS;
+use crate::net::authority::Authority;
 use crate::project::{Config, Project};
 use crate::relay::protocol::{
     Environment, GUEST_HOME, GUEST_PROGRAM, GUEST_PROVIDED, GUEST_SHIMS, PROXY_PORT, Spawn,
@@ -41,9 +44,11 @@ impl Furnishing {
         let npmrc = Npmrc::of_host(tools.program("node").as_deref());
 
         let provided = Dir::open(&project.dir())?.make_dir("provided")?;
+        let trusted = certificates::bundle(npmrc.cafile.clone());
         for (name, text) in [
             ("profile", include_str!("../../../assets/profile.sh").to_owned()),
-            ("certificates.pem", certificates::bundle(npmrc.cafile.clone())),
+            ("certificates.pem", format!("{trusted}{}", Authority::of(project)?.certificate)),
+            ("host-certificates.pem", trusted),
             ("gitconfig", git::box_gitconfig(&git::identity(project.root()))),
             ("npmrc", format!("{}prefix={GUEST_HOME}/.local\n", npmrc.render())),
         ] {

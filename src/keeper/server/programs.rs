@@ -10,6 +10,7 @@ use tokio::task::JoinHandle;
 use super::Keeper;
 use super::approvals::Asker;
 use super::caller::{Caller, Hold, Serve};
+use super::furnish::on_demand::Supply;
 use super::guard::Depth;
 use super::link::Spawned;
 use super::live::{Job, LiveBox, shown_command};
@@ -54,7 +55,11 @@ impl Keeper {
         let command = shown_command(&spawn.argv);
 
         self.ensure_first_snapshot(caller).await?;
+        self.finish_setup(live, caller, &asker, launch.yes).await?;
         if let Some(agent) = agent {
+            if let Some(package) = &agent.package {
+                self.ensure_program(live, &agent.program, Supply::Npm(package), caller).await?;
+            }
             self.prepare_agent(agent, caller, &asker, launch.yes).await?;
         }
         self.with_git(live, Some(caller), git::Shared::sync).await;

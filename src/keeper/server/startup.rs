@@ -162,8 +162,9 @@ fn build(project: &Project, config: &Config, stages: &Stages) -> Result<Built> {
     stages.done(vec![format!("{} at {}", project.root().display(), project.workspace().display())]);
 
     stages.begin("Project profile");
+    let agents = agent::all(config)?;
     let lent = backend.runs_host_tools().then(|| {
-        let agents = agent::all().iter().map(|agent| agent.program.as_str());
+        let agents = agents.iter().map(|agent| agent.program.as_str());
         Lent::from_host(project.root(), &project.home.private_paths(), agents)
     });
     stages.done(profile_lines(project, lent.as_ref())?);

@@ -27,7 +27,7 @@ impl Config {
         })
     }
 
-    fn edit(home: &Home, change: impl FnOnce(&Self, &mut DocumentMut)) -> Result<()> {
+    pub fn edit(home: &Home, change: impl FnOnce(&Self, &mut DocumentMut)) -> Result<()> {
         let turn = File::create(home.run_dir().join("config.lock"))?;
         turn.lock()?;
         let config = Self::load(home)?;
@@ -45,7 +45,7 @@ impl Config {
 }
 
 /// Entries that stay keep their comments.
-fn set_list(item: &mut Item, wanted: &[String]) {
+pub fn set_list(item: &mut Item, wanted: &[String]) {
     if item.is_none() && !wanted.is_empty() {
         *item = toml_edit::value(Array::new());
     }

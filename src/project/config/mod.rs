@@ -5,12 +5,14 @@ mod edit;
 mod lima;
 mod project;
 mod resources;
+pub mod tools;
 
 use color_eyre::eyre::{Result, WrapErr, eyre};
 use serde::Deserialize;
 use toml::Spanned;
 
 pub use dashboard::DashboardConfig;
+pub use edit::set_list;
 pub use lima::LimaConfig;
 pub use project::{ProjectConfig, typed_path};
 pub use resources::Resources;
@@ -33,6 +35,7 @@ pub struct Config {
     #[serde(rename = "box")]
     pub resources: Resources,
     pub lima: LimaConfig,
+    pub tools: tools::ToolsConfig,
     #[serde(rename = "project")]
     projects: std::collections::BTreeMap<Spanned<String>, ProjectConfig>,
     version: Option<Spanned<u32>>,

@@ -79,7 +79,7 @@ pub fn choose_agent(app: &mut App, client: &Handle) {
         Item::new(&known.title, move |app| launch(app, &client, agent(&known.name)))
     };
     let title = format!("Open an agent in {}", app.projects.label(client));
-    app.show(Picker::new(title, crate::agent::all().iter().map(item).collect()).filtered());
+    app.show(Picker::new(title, crate::agent::built_in().iter().map(item).collect()).filtered());
 }
 
 pub fn ask_command(app: &mut App, client: &Handle) {
