@@ -50,7 +50,7 @@ fn measure(folder: &Path) -> Result<()> {
                 let launch = Launch { program: Program::Shell, subfolder: "".into(), yes: false };
                 Client::new(project.clone()).call(OpenTab {
                     launch,
-                    env: Vec::new(),
+                    env: Default::default(),
                     size: Default::default(),
                 })?;
             }

@@ -22,7 +22,7 @@ fn answer(terminal: &Terminal, title: &str, key: char) -> String {
 fn pick_a_project_install_use_codex_roll_back_and_destroy() {
     scenario_with(&[CODEX], |world| {
         let _registry = registry::start(world);
-        let model = model::start("echo by codex >> README");
+        let model = model::start(world, "echo by codex >> README");
         model::log_in_with_key(world);
         registry::depend_on(world, &["marker"]);
 
@@ -43,7 +43,6 @@ fn pick_a_project_install_use_codex_roll_back_and_destroy() {
 
         terminal.press("s");
         terminal.wait_for(PROMPT);
-        world.in_box(&model::settings_script()).ok();
         terminal.press("npm install; echo status $?\r");
         assert_has(&answer(&terminal, "Allow this install?", 'a'), "the shell tab");
         terminal.wait_for("status 0");
@@ -59,8 +58,8 @@ fn pick_a_project_install_use_codex_roll_back_and_destroy() {
         terminal.wait_for("added 1 package");
 
         terminal.press(&format!("{PREFIX}c"));
-        let warning = answer(&terminal, "Copy your Codex login", 'c');
-        assert_has(&warning, "Any code in the box can read");
+        let warning = answer(&terminal, "How should Codex log in?", 'l');
+        assert_has(&warning, "it stays on this machine");
         terminal.wait_for_screen("Codex", |screen| {
             screen.contains("OpenAI Codex") && !screen.contains("loading")
         });
@@ -69,7 +68,7 @@ fn pick_a_project_install_use_codex_roll_back_and_destroy() {
         terminal.press("\r");
         terminal.wait_for(LAST_WORDS);
         assert_eq!(world.read("README"), "hello\nby codex\n");
-        assert_has(&model.requests().last().unwrap().head, API_KEY);
+        assert_has(&model.heads("/v1/responses").pop().unwrap(), API_KEY);
 
         terminal.press(&format!("{PREFIX}m"));
         terminal.wait_for("Roll back");

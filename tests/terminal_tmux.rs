@@ -10,7 +10,7 @@ use std::process::Command;
 use std::sync::mpsc::{Receiver, channel};
 use std::time::{Duration, Instant};
 
-use common::{CODEX, Tool, model, scenario_with};
+use common::{CLAUDE, CODEX, model, scenario_with};
 use portable_pty::{Child, CommandBuilder, PtySize, native_pty_system};
 use ratatui::style::Modifier;
 use safedev::terminal::{Color, Emulator, HistoryRequest, Screen, Seen, Size};
@@ -70,14 +70,13 @@ fn less() {
 
 #[test]
 fn codex() {
-    scenario_with(&[CODEX], |_| {
-        let _model = model::start("cat sample.c");
+    scenario_with(&[CODEX], |world| {
+        let _model = model::start(world, "cat sample.c");
         let start = format!(
-            r#"{}
+            r#"mkdir ~/.codex
             printf '[features]\ndaemon_auto_start = false\n[projects."%s"]\ntrust_level = "trusted"\n' "$PWD" >> ~/.codex/config.toml
             echo '{{"auth_mode": "apikey", "OPENAI_API_KEY": "{}"}}' > ~/.codex/auth.json
             exec codex --dangerously-bypass-approvals-and-sandbox -c check_for_update_on_startup=false"#,
-            model::settings_script(),
             model::API_KEY
         );
         let steps = [
@@ -91,7 +90,7 @@ fn codex() {
 
 #[test]
 fn claude_code() {
-    scenario_with(&[Tool("@anthropic-ai/claude-code@2.1.358")], |_| {
+    scenario_with(&[CLAUDE], |_| {
         let start = r#"
             printf '{"hasCompletedOnboarding": true, "projects": {"%s": {"hasTrustDialogAccepted": true}}}' "$PWD" > ~/.claude.json
             export ANTHROPIC_BASE_URL=http://model.test ANTHROPIC_AUTH_TOKEN=made-up

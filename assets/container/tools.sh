@@ -8,7 +8,7 @@ link() {
 }
 
 missing=
-for tool in bash:bash git:git curl:curl ssh:openssh-client node:nodejs npm:npm; do
+for tool in bash:bash git:git curl:curl ssh:openssh-client sshd:openssh-server node:nodejs npm:npm; do
     command -v "${tool%:*}" >/dev/null || missing="$missing ${tool#*:}"
 done
 if [ -n "$missing" ] && command -v apt-get >/dev/null; then
@@ -38,5 +38,5 @@ unset IFS
 [ -e /bin/bash ] || link /bin/bash "$(command -v bash)"
 
 # A box has its own accounts.
-rm -f /etc/shadow /etc/shadow- /etc/gshadow /etc/gshadow-
+rm -f /etc/shadow /etc/shadow- /etc/gshadow /etc/gshadow- /etc/ssh/ssh_host_*
 mkdir -p /home/dev /workspaces /run/safedev/provided

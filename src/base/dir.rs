@@ -250,6 +250,14 @@ impl AsFd for Dir {
     }
 }
 
+/// Replaces one of the user's own files, which may be a link into their dotfiles, in one step.
+pub fn replace_users(file: &Path, bytes: &[u8]) -> io::Result<()> {
+    let file = file.canonicalize().unwrap_or_else(|_| file.to_owned());
+    let (folder, name) = file.parent().zip(file.file_name()).ok_or_else(|| escapes(&file))?;
+    std::fs::create_dir_all(folder)?;
+    Dir::open(folder)?.write_durably(name, bytes, 0o600)
+}
+
 pub fn kind(stat: &Stat) -> FileType {
     FileType::from_raw_mode(stat.st_mode)
 }

@@ -47,10 +47,12 @@ pub enum Command {
     },
     /// Start Codex in the box
     Codex(AgentArgs),
+    /// Start Claude Code in the box
+    Claude(AgentArgs),
     /// Start an agent in the box
     Agent {
-        #[arg(default_value = "codex")]
-        name: String,
+        /// codex, claude, omp, cursor or your own [default: the config's]
+        name: Option<String>,
         #[command(flatten)]
         agent: AgentArgs,
     },
@@ -104,6 +106,31 @@ pub enum Command {
     /// Forward the box's ports to this machine by hand
     #[command(subcommand)]
     Port(PortCommand),
+    /// Store secrets, which a box can use and cannot read
+    #[command(subcommand)]
+    Secret(super::secret::Command),
+    /// Choose how an agent in the box logs in
+    Auth(super::secret::AuthArgs),
+    /// Print the entry for ssh that leads into the box
+    SshConfig {
+        /// Do not ask first
+        #[arg(long, short)]
+        yes: bool,
+    },
+    /// What that entry runs
+    #[command(hide = true)]
+    SshProxy,
+    /// Open the box in VS Code, Cursor or Zed, over SSH
+    Open {
+        /// vscode, cursor or zed [default: the first that is installed]
+        #[arg(long, value_name = "NAME")]
+        editor: Option<String>,
+        /// Do not ask first
+        #[arg(long, short)]
+        yes: bool,
+    },
+    /// Check this machine, and give the fix for each fault
+    Doctor,
     /// Remove the box, its home and its snapshots, and keep the repo
     Destroy {
         /// Do not ask first
@@ -141,6 +168,8 @@ pub struct AgentArgs {
     /// Approve the agent's login and its installs
     #[arg(long, short)]
     pub yes: bool,
+    /// The agent's first prompt
+    prompt: Option<OsString>,
     /// Passed on to the agent
     #[arg(last = true)]
     args: Vec<OsString>,
@@ -148,7 +177,10 @@ pub struct AgentArgs {
 
 impl AgentArgs {
     pub fn program(&self, name: &str) -> Program {
-        Program::Agent { name: name.to_owned(), args: self.args.clone() }
+        Program::Agent {
+            name: name.to_owned(),
+            args: self.args.iter().chain(&self.prompt).cloned().collect(),
+        }
     }
 }
 

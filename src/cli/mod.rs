@@ -3,6 +3,8 @@
 mod args;
 mod build;
 mod clean;
+mod doctor;
+mod editor;
 mod guard;
 mod history;
 mod lifecycle;
@@ -13,6 +15,7 @@ mod output;
 mod port;
 mod prompt;
 mod run;
+mod secret;
 mod streams;
 
 use clap::Parser;
@@ -22,7 +25,7 @@ use self::args::{Args, Command, SnapshotCommand};
 use self::locate::Place;
 use crate::guard::secrets::Visibility;
 use crate::keeper::calls::{Launch, Program};
-use crate::project::Home;
+use crate::project::{Config, Home};
 use crate::tui;
 
 /// Gives the exit status.
@@ -35,7 +38,21 @@ pub fn main() -> Result<i32> {
         Command::Shell => return launch(&place, Program::Shell, false),
         Command::Run { yes, command } => return launch(&place, Program::Command(command), yes),
         Command::Codex(agent) => return launch(&place, agent.program("codex"), agent.yes),
-        Command::Agent { name, agent } => return launch(&place, agent.program(&name), agent.yes),
+        Command::Claude(agent) => return launch(&place, agent.program("claude"), agent.yes),
+        Command::Agent { name, agent } => {
+            let default = Config::load(&home)?.agents;
+            let program = agent.program(name.as_deref().unwrap_or(default.default_name()));
+            return launch(&place, program, agent.yes);
+        }
+        Command::SshProxy => {
+            let launch = Launch { program: Program::Editor, subfolder: "".into(), yes: false };
+            return run::run(place.known()?.project().clone(), launch);
+        }
+        Command::Doctor => return doctor::run(&place),
+        Command::Secret(command) => secret::run(&place, command),
+        Command::Auth(args) => secret::auth(&place, args),
+        Command::SshConfig { yes } => editor::ssh_config(&place, yes),
+        Command::Open { editor, yes } => editor::open(&place, editor.as_deref(), yes),
         Command::Ps { json } => return overview(home, json),
         Command::List { json } => list::print(&home, json),
         Command::Up(up) => lifecycle::up(&place, &up),
@@ -68,7 +85,7 @@ fn overview(home: Home, json: bool) -> Result<i32> {
 
 fn launch(place: &Place, program: Program, yes: bool) -> Result<i32> {
     if let Program::Agent { name, .. } = &program {
-        crate::agent::named(name)?;
+        crate::agent::named(&Config::load(place.home)?, name)?;
     }
     let project = place.known_or_added(Default::default(), false)?;
     let in_a_tab = !matches!(program, Program::Command(_)) && prompt::can_show_dashboard();

@@ -23,12 +23,20 @@ pub fn confirm(question: &str, remedy: &str) -> Result<()> {
     if !can_ask() {
         bail!("{question} There is no terminal to ask on; to say yes, {remedy}");
     }
-    discard_typeahead();
-    eprint!("{question} [y/N] ");
-    if !matches!(read_line().as_str(), "y" | "yes") {
+    if !matches!(ask_line(&format!("{question} [y/N]")).as_deref(), Some("y" | "yes")) {
         bail!("nothing was changed");
     }
     Ok(())
+}
+
+/// `None` without a terminal or an answer.
+pub fn ask_line(question: &str) -> Option<String> {
+    let ask = || {
+        discard_typeahead();
+        eprint!("{question} ");
+        read_line()
+    };
+    can_ask().then(ask).filter(|line| !line.is_empty())
 }
 
 pub fn show(approval: &Approval) {

@@ -16,7 +16,7 @@ use signal_hook::iterator::exfiltrator::SignalOnly;
 use super::output::News;
 use super::prompt;
 use super::streams::Streams;
-use crate::keeper::calls::{Answer, Launch, Run};
+use crate::keeper::calls::{Answer, HostEnvironment, Launch, Run};
 use crate::keeper::protocol::{Event, Input};
 use crate::keeper::state::Approval;
 use crate::keeper::{Client, Exchange, Step};
@@ -42,12 +42,8 @@ pub fn run(project: Project, launch: Launch) -> Result<i32> {
     let client = Client::new(project);
     let is_interactive = prompt::can_ask() && io::stdout().is_terminal() && may_read_stdin();
     let terminal = is_interactive.then(terminal_size);
-    let exchange = client.begin(Run {
-        launch,
-        env: client.environment()?,
-        terminal,
-        can_ask: prompt::can_ask(),
-    })?;
+    let env = HostEnvironment::of(client.project(), &launch.program)?;
+    let exchange = client.begin(Run { launch, env, terminal, can_ask: prompt::can_ask() })?;
     let questions = VecDeque::new();
     Running { client, exchange, news: News::default(), questions, streams: None, signals: None }
         .until_done()

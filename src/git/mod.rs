@@ -18,7 +18,7 @@ mod roster;
 mod shared;
 mod side;
 
-pub use config::{Identity, box_gitconfig, identity};
+pub use config::{Identity, LOGIN_CONFIG, box_gitconfig, identity, login_config};
 pub use inquiry::{head, hooks_folder, untracked};
 pub use notice::{Notice, NoticeKind};
 pub use refs::recover;

@@ -7,11 +7,12 @@ use serde::{Deserialize, Serialize};
 
 use super::protocol::Call;
 use super::state::{ApprovalId, BoxState, TabId};
+use crate::agent::{self, Agent};
 use crate::guard::review::Unreviewed;
 use crate::guard::secrets::Visibility;
 use crate::net::Rule;
-use crate::project::Choices;
 use crate::project::journal::{Action, ActionId, ChangeCounts};
+use crate::project::{Auth, Choices, Config, Project};
 use crate::relay::protocol::{Environment, Process};
 use crate::snapshot::{Change, EntryPath, Kept, Snapshot, SnapshotId};
 use crate::terminal::Size;
@@ -50,6 +51,9 @@ macro_rules! with_calls {
             SetVisibility, true => ();
             DiffGuarded, true => Vec<String>;
             SettleReview, true => ();
+            ChangeGrant, true => String;
+            ChooseAuth, true => String;
+            AllowEditors, true => ();
         }
     };
 }
@@ -107,8 +111,7 @@ pub struct Destroy;
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Run {
     pub launch: Launch,
-    /// See [`Client::environment`](super::Client::environment).
-    pub env: Environment,
+    pub env: HostEnvironment,
     /// A PTY of this size; pipes without it.
     pub terminal: Option<Size>,
     /// Whether a person is there to answer questions.
@@ -119,7 +122,7 @@ pub struct Run {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct OpenTab {
     pub launch: Launch,
-    pub env: Environment,
+    pub env: HostEnvironment,
     pub size: Size,
 }
 
@@ -136,7 +139,43 @@ pub struct Launch {
 pub enum Program {
     Shell,
     Command(Vec<OsString>),
-    Agent { name: String, args: Vec<OsString> },
+    Agent {
+        name: String,
+        args: Vec<OsString>,
+    },
+    /// An SSH server for an editor.
+    Editor,
+}
+
+/// What a program is given from the environment of the front end that starts it.
+#[derive(Default, Serialize, Deserialize)]
+pub struct HostEnvironment {
+    /// What the config adds to the program's own.
+    pub passed: Environment,
+    /// Those that may hold an agent's login. They stay on the host.
+    pub logins: Environment,
+}
+
+impl HostEnvironment {
+    pub fn of(project: &Project, program: &Program) -> color_eyre::Result<Self> {
+        let config = Config::load(&project.home)?;
+        let logins = match program {
+            Program::Agent { name, .. } => Self::login_variables(&*agent::named(&config, name)?),
+            _ => Vec::new(),
+        };
+        Ok(Self { passed: config.project(project.root()).environment(), logins })
+    }
+
+    pub fn login_variables(agent: &Agent) -> Environment {
+        let variable = |name: &String| Some((name.clone(), std::env::var(name).ok()?));
+        agent.login.variables.iter().filter_map(variable).collect()
+    }
+}
+
+impl std::fmt::Debug for HostEnvironment {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("(secret)")
+    }
 }
 
 /// Shows a tab and types into it, until it is closed. It takes the size of whoever typed last.
@@ -297,3 +336,21 @@ pub struct SettleReview {
     pub files: Vec<Unreviewed>,
     pub revert: bool,
 }
+
+/// Lends a secret or an agent's login to the project, or revokes it. Gives a sentence about that.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct ChangeGrant {
+    pub name: String,
+    pub revoke: bool,
+}
+
+/// Gives a sentence about the outcome.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct ChooseAuth {
+    pub agent: String,
+    pub auth: Auth,
+    pub for_all: bool,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct AllowEditors;

@@ -16,9 +16,8 @@ use super::protocol::{Call, Event, FRAME_LIMIT, Input, Reply, VERSION};
 use super::state::BoxState;
 use crate::base::lock;
 use crate::net::log::{Entry, NetworkLog};
+use crate::project::Project;
 use crate::project::journal::{Action, Journal};
-use crate::project::{Config, Project};
-use crate::relay::protocol::Environment;
 use crate::relay::wire::{self, Inbox};
 
 /// A keeper greets at once, whatever else it is doing.
@@ -93,11 +92,6 @@ impl Client {
             "the keeper of {} {problem}. Run `safedev stop --project {name}` and try again",
             self.title()
         )))
-    }
-
-    /// What the config adds to a program's environment, from this process's where it says so.
-    pub fn environment(&self) -> Result<Environment> {
-        Ok(Config::load(&self.project.home)?.project(self.project.root()).environment())
     }
 
     pub fn state(&self) -> Result<BoxState> {

@@ -1,9 +1,11 @@
 //! A project's identity, settings and records, all kept outside its folder.
 
 pub mod config;
+pub mod editors;
 mod home;
 mod identity;
 pub mod journal;
+mod keychain;
 mod policy;
 mod private;
 mod state;
@@ -11,5 +13,6 @@ mod state;
 pub use config::Config;
 pub use home::{Home, make_private, user_home};
 pub use identity::{Candidate, Found};
-pub use policy::{BackendKind, Mode, Network};
-pub use state::{Choices, LoginChoice, Project, State};
+pub use keychain::Keychain;
+pub use policy::{Auth, BackendKind, Mode, Network};
+pub use state::{Choices, Grant, LoginState, Project, State};

@@ -65,6 +65,21 @@ words! {
     BackendKind, "backend": Native = "native", Lima = "lima", Docker = "docker", Podman = "podman"
 }
 
+words! {
+    /// How an agent in a box comes by its login.
+    Auth, "way to log in": Lend = "lend", Copy = "copy", Inside = "inside"
+}
+
+impl Auth {
+    pub fn summary(self) -> &'static str {
+        match self {
+            Self::Lend => "the login stays here, and the proxy adds it to the agent's requests",
+            Self::Copy => "the login is copied into the box, where any code can read it",
+            Self::Inside => "you log in inside the box",
+        }
+    }
+}
+
 impl Mode {
     pub fn network(self) -> Network {
         match self {

@@ -4,13 +4,14 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use color_eyre::eyre::{Report, Result, WrapErr, bail};
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::home::make_private;
 use super::identity::{box_name, repo_name};
-use super::{BackendKind, Candidate, Config, Home, Mode, Network};
+use super::{Auth, BackendKind, Candidate, Config, Home, Mode, Network};
 use crate::base::stored::Stored;
-use crate::base::text::printable;
+use crate::base::text::{local_time, printable};
 
 #[derive(Clone, Debug)]
 pub struct Project {
@@ -31,21 +32,38 @@ pub struct State {
     pub deny: Vec<String>,
     /// The host's port for each of the box's that the user forwarded by hand.
     pub pinned_ports: BTreeMap<u16, u16>,
-    /// By the agent's name, once the user has chosen.
-    pub logins: BTreeMap<String, LoginChoice>,
+    /// By the agent's name.
+    pub logins: BTreeMap<String, LoginState>,
+    /// By the name of the secret or agent.
+    pub grants: BTreeMap<String, Grant>,
+    pub editors_allowed: bool,
     /// How many files that the host runs by itself the box has changed, unseen by the user.
     pub unreviewed: usize,
 }
 
-/// How an agent in the box comes by its login.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum LoginChoice {
-    Inside,
-    /// The hash tells the last copy from a login that was made in the box since.
-    Copied {
-        hash: String,
-    },
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct LoginState {
+    /// The user's choice for this project.
+    pub auth: Option<Auth>,
+    /// The hash of the file that SafeDev last put in the box, which tells it from a login made there.
+    pub placed: Option<String>,
+}
+
+/// The box's leave to use a secret through the proxy.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Grant {
+    pub expires: Timestamp,
+    pub revoked: bool,
+}
+
+impl std::fmt::Display for Grant {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self.revoked {
+            true => f.pad("revoked"),
+            false if self.expires < Timestamp::now() => f.pad("expired"),
+            false => f.pad(&format!("lent until {}", local_time(self.expires))),
+        }
+    }
 }
 
 impl Stored for State {
@@ -91,6 +109,8 @@ impl Project {
             deny: Vec::new(),
             pinned_ports: BTreeMap::new(),
             logins: BTreeMap::new(),
+            grants: BTreeMap::new(),
+            editors_allowed: false,
             unreviewed: 0,
         };
         let project = Self { home: home.clone(), name, state };
@@ -181,6 +201,11 @@ impl Project {
     /// Holds the box's private git folders.
     pub fn git_dir(&self) -> PathBuf {
         self.dir().join("git")
+    }
+
+    /// Keys and settings for editors.
+    pub fn ssh_dir(&self) -> PathBuf {
+        self.dir().join("ssh")
     }
 
     pub fn snapshots_dir(&self) -> PathBuf {

@@ -16,9 +16,14 @@ pub const STREAM_ROLE: &str = "__relay";
 pub const REDIRECT_ROLE: &str = "__redirect";
 /// The argument that makes it a box's warden. It needs the power to join and change its mounts.
 pub const WARDEN_ROLE: &str = "__warden";
+/// The argument that makes it git's credential helper, which asks the proxy for this host.
+pub const CREDENTIAL_ROLE: &str = "__credential";
+pub const CREDENTIAL_HOST: &str = "credential.safedev.invalid";
 /// A read-only folder of what the keeper prepares for the box.
 pub const GUEST_PROVIDED: &str = "/run/safedev/provided";
 pub const GUEST_SHIMS: &str = "/run/safedev/provided/shims";
+/// First in an agent's PATH.
+pub const GUEST_GUARDRAILS: &str = "/run/safedev/provided/guardrails";
 pub const GUEST_HOME: &str = "/home/dev";
 /// The user and group id of `dev`, where it is not simply the host user's.
 pub const DEV_ID: u32 = 1000;

@@ -90,8 +90,10 @@ commands! {
     Project {
         Shell, "shell", "s", "Open a shell";
         Codex, "codex", "c", "Open Codex";
+        Claude, "claude", "C", "Open Claude Code";
         Agent, "agent", "a", "Open an agent";
         Run, "run", "e", "Run a command";
+        Editor, "editor", "E", "Open the box in your editor";
         Start, "start", "u", "Start the box";
         Stop, "stop", "S", "Stop the box";
         Snapshot, "snapshot", "t", "Take a snapshot";
@@ -102,6 +104,7 @@ commands! {
         Mode, "mode", "M", "Change the mode";
         Network, "network", "W", "Change the network setting";
         Rules, "rules", "A", "Edit the network rules";
+        Secrets, "secrets", "K", "Lend or revoke secrets and logins";
         Ports, "ports", "", "Edit the forwarded ports";
         Build, "build", "", "Build the backend's image afresh";
         Destroy, "destroy", "D", "Destroy the box";

@@ -1,7 +1,7 @@
 //! A small HTTP server for mocks. It listens on every address of the test's own network.
 
 use std::io::{self, BufRead, BufReader, Read, Write};
-use std::net::{TcpListener, TcpStream};
+use std::net::TcpListener;
 use std::sync::{Arc, Mutex};
 
 #[derive(Clone, Debug)]
@@ -55,7 +55,7 @@ impl Server {
     }
 }
 
-pub fn read(stream: &TcpStream) -> io::Result<Request> {
+pub fn read(stream: impl Read) -> io::Result<Request> {
     let (mut reader, mut head) = (BufReader::with_capacity(1, stream), String::new());
     while !head.ends_with("\r\n\r\n") {
         if reader.read_line(&mut head)? == 0 {

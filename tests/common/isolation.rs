@@ -22,6 +22,7 @@ use super::{Tool, World};
 /// The names that resolve in a test. A mock server is reachable at all of these addresses.
 pub const HOSTS: &str = "127.0.0.1 localhost rebound.test
 198.51.100.7 public.test files.test model.test other.test
+198.51.100.7 api.openai.com chatgpt.com auth.openai.com api.anthropic.com platform.claude.com github.com
 10.9.0.7 registry.test
 10.9.0.8 private.test
 ";

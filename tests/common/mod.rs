@@ -8,6 +8,7 @@ mod isolation;
 pub mod model;
 pub mod registry;
 mod terminal;
+pub mod tls;
 mod tools;
 mod world;
 
@@ -16,7 +17,7 @@ use std::time::{Duration, Instant};
 
 pub use isolation::{HOSTS, scenario, scenario_with};
 pub use terminal::Terminal;
-pub use tools::{CODEX, Tool};
+pub use tools::{CLAUDE, CODEX, Tool};
 pub use world::{Outcome, World};
 
 pub fn backend() -> String {

@@ -8,6 +8,7 @@ use std::process::Command;
 pub struct Tool(pub &'static str);
 
 pub const CODEX: Tool = Tool("@openai/codex@0.177.4");
+pub const CLAUDE: Tool = Tool("@anthropic-ai/claude-code@2.1.358");
 
 // These lay a tool out as npm would, so that it is found and lent in the same way.
 const FROM_PIP: &str = r#"

@@ -27,7 +27,7 @@ fn fifty_projects_and_twenty_tabs_stay_usable_during_a_flood() {
             let launch =
                 Launch { program: Program::Command(argv), subfolder: "".into(), yes: false };
             clients[number / 10]
-                .call(OpenTab { launch, env: Vec::new(), size: Default::default() })
+                .call(OpenTab { launch, env: Default::default(), size: Default::default() })
                 .unwrap();
         }
 

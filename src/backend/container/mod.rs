@@ -22,7 +22,7 @@ use self::options::Options;
 use self::running::RunningContainer;
 use super::{Backend, Boundary, Plan, Started};
 use crate::project::BackendKind;
-use crate::relay::protocol::{GUEST_PROGRAM, REDIRECT_ROLE};
+use crate::relay::protocol::REDIRECT_ROLE;
 
 /// Waited only where a program's output stays open after its end, held by something it left behind.
 const OUTPUT_DELAY: Duration = Duration::from_secs(2);
@@ -59,13 +59,17 @@ impl Backend for Container {
         let certificates = plan.certificates()?;
         let builder = image::Builder::new(&engine, &certificates, progress)?;
         let launch = |image: &Image| RunningContainer::start(&engine, &name, &options, image);
-        let image = builder.ensure()?;
+        let mut image = builder.ensure()?;
         let (link, running) = match launch(&image) {
             Ok(launched) => launched,
-            Err(error) => launch(&builder.mend(&image)?.ok_or(error)?)?,
+            Err(error) => {
+                image = builder.mend(&image)?.ok_or(error)?;
+                launch(&image)?
+            }
         };
         // The box's own processes never have the capability that this takes.
-        let redirect = ["exec", "--privileged", "--user=0:0", &name, GUEST_PROGRAM, REDIRECT_ROLE];
+        let beside = options::for_redirect(&engine.traits, &name);
+        let redirect = [vec!["run".into()], beside, image.relay_arguments(REDIRECT_ROLE)?].concat();
         if let Err(error) = engine.client.ask(&redirect) {
             tracing::warn!("cannot redirect the box's connections: {error:#}");
         }

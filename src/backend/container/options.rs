@@ -83,6 +83,14 @@ pub fn confined(traits: &Traits) -> Vec<String> {
     words
 }
 
+/// A container that shares the box's network for a moment, and may change it.
+pub fn for_redirect(traits: &Traits, name: &str) -> Vec<String> {
+    let mut words = confined(traits);
+    words.retain(|word| !word.starts_with("--network"));
+    words.extend(["--userns=host", "--user=0:0", "--cap-add=NET_ADMIN"].map(str::to_owned));
+    words.into_iter().chain([format!("--network=container:{name}")]).collect()
+}
+
 /// A warden joins the box's mounts from outside, so it must see the engine's processes.
 pub fn for_warden(traits: &Traits) -> Vec<String> {
     let own = ["--pid=host", "--userns=host", "--user=0:0", "--security-opt=apparmor=unconfined"];

@@ -59,6 +59,7 @@ pub fn box_gitconfig(identity: &Identity) -> String {
     if identity.ignore_file.is_some() {
         settings.insert("core.excludesfile".into(), vec![format!("{GUEST_GIT}/{GUEST_IGNORE}")]);
     }
+    settings.insert("include.path".into(), vec![super::LOGIN_CONFIG.into()]);
     let text = Config::text_of(&settings).inspect_err(|error| tracing::warn!(%error, "git config"));
     String::from_utf8_lossy(&text.unwrap_or_default()).into_owned()
 }

@@ -15,15 +15,17 @@ use tokio::sync::OwnedSemaphorePermit;
 
 use self::question::{Questions, remedy};
 use super::Keeper;
-use super::live::LiveBox;
+use super::credentials::{Loan, answer_git};
+use super::live::{Job, LiveBox};
 use crate::base::lock;
 use crate::net::dns::StandIns;
 use crate::net::log::{Entry, Outcome};
 use crate::net::request::{self, ESTABLISHED, Form, ProxyRequest};
+use crate::net::secrets::{Authority, Scope, intercept};
 use crate::net::tunnel::{self, Traffic};
 use crate::net::upstream::Upstream;
 use crate::net::{Class, Host, Policy, Standing, Target, Verdict};
-use crate::relay::protocol::{Origin, PROXY_PORT};
+use crate::relay::protocol::{CREDENTIAL_HOST, Origin, PROXY_PORT};
 
 /// Of what a program sends while it is held.
 const MOST_READ_AHEAD: usize = 64 * 1024;
@@ -117,6 +119,9 @@ pub(super) fn accept(
 impl Connection {
     async fn serve(mut self) -> io::Result<()> {
         let (keeper, target) = (self.keeper.clone(), self.request.target.clone());
+        if target.host.to_string() == CREDENTIAL_HOST {
+            return self.serve_git().await;
+        }
         let mut entry = lock(&keeper.network_log).begin(&target);
         let opened = self.open().await;
         let is_probe = matches!(self.source, Source::Probe(_));
@@ -138,6 +143,31 @@ impl Connection {
         let outcome = self.carry(opened, &mut traffic).await;
         keeper.log_connection(&entry.closed(traffic));
         outcome
+    }
+
+    async fn serve_git(mut self) -> io::Result<()> {
+        let Source::Program { live, .. } = &self.source else { return Ok(()) };
+        let (keeper, live, origin) = (self.keeper.clone(), live.clone(), self.origin().await);
+        let line = String::from_utf8_lossy(&self.request.opening).into_owned();
+        let host = line.split(' ').nth(1).unwrap_or_default().trim_start_matches('/');
+        let answer = self.while_held(answer_git(&keeper, &live, &origin, host)).await;
+        let answer = answer.map_or_else(|Stopped(_, why)| request::failure(403, &why), Into::into);
+        self.stream.write_all(&answer).await
+    }
+
+    /// The way for secrets onto this connection, if it leads to a host of one that the box is lent.
+    async fn loan(&self) -> Option<(Loan, Authority)> {
+        let (Source::Program { live, .. }, target) = (&self.source, &self.request.target) else {
+            return None;
+        };
+        let is_lent = !matches!(self.request.form, Form::Plain { .. })
+            && self.keeper.report(self.keeper.lends_to(target))?;
+        let authority =
+            self.keeper.report(is_lent.then(|| Authority::of(&self.keeper.project()))?)?;
+        Some((
+            Loan::new(self.keeper.clone(), live.clone(), self.origin().await, target.clone()),
+            authority,
+        ))
     }
 
     async fn open(&mut self) -> Result<Opened, Stopped> {
@@ -218,14 +248,11 @@ impl Connection {
                 return Standing::Registry;
             }
         };
-        let name = target.to_string();
-        if live
-            .jobs
-            .borrow()
-            .values()
-            .filter_map(|job| job.agent)
-            .any(|agent| agent.provider.contains(&name))
-        {
+        let is_provider = |job: &Job| {
+            let hosts = job.agent.as_ref().and_then(|agent| Scope::parse(&agent.provider).ok());
+            hosts.is_some_and(|hosts| hosts.has_host(target))
+        };
+        if live.jobs.borrow().values().any(is_provider) {
             Standing::Provider
         } else if self.keeper.is_registry(live, target).await {
             Standing::Registry
@@ -280,10 +307,7 @@ impl Connection {
         if let Source::Program { live, .. } = &self.source
             && (is_direct || verdict == Outcome::Refused)
         {
-            match live.job_of(&self.origin().await).caller {
-                Some(caller) => caller.tell_once(&news),
-                None => self.keeper.notify(&news),
-            }
+            self.keeper.tell_starter(live, &self.origin().await, &news);
         }
         if is_direct {
             let opening = &mut self.request.opening;
@@ -324,8 +348,12 @@ impl Connection {
         if self.request.form == Form::Tunnel {
             self.stream.write_all(ESTABLISHED).await?;
         }
-        server.write_all(&self.request.opening).await?;
-        traffic.sent += std::mem::take(&mut self.request.opening).len() as u64;
+        let mut lendings = self.keeper.credentials.changes.subscribe();
+        let (loan, opening) = (self.loan().await, std::mem::take(&mut self.request.opening));
+        if loan.is_none() {
+            server.write_all(&opening).await?;
+            traffic.sent += opening.len() as u64;
+        }
 
         let (target, standing) = (self.request.target, self.standing);
         let address = address.map(|address| (address, Class::here(address)));
@@ -338,13 +366,31 @@ impl Connection {
         let mut policies = self.keeper.policy.subscribe();
         let tolerated = strictness(&policies.borrow_and_update()).min(Verdict::ASKS);
         let carrying = async {
-            match allowance {
-                None => tunnel::carry(self.stream, server, traffic).await,
-                Some(allowance) => tunnel::carry_one(self.stream, allowance, server, traffic).await,
+            match (loan, allowance) {
+                (None, None) => tunnel::carry(self.stream, server, traffic).await,
+                (None, Some(most)) => tunnel::carry_one(self.stream, most, server, traffic).await,
+                (Some((loan, authority)), _) => {
+                    let ((from, to), (near, far)) =
+                        (self.stream.into_split(), tokio::io::duplex(MOST_READ_AHEAD));
+                    let program = tokio::io::join(io::Cursor::new(opening).chain(from), to);
+                    let serving =
+                        intercept::serve(program, near, (target.clone(), &authority), loan);
+                    let counting = async {
+                        tunnel::carry(far, server, traffic).await;
+                        std::future::pending().await
+                    };
+                    tokio::select! {
+                        served = serving => served.unwrap_or_else(|error| tracing::debug!("{target}: {error}")),
+                        () = counting => {}
+                    }
+                }
             }
         };
+        let lending_changed =
+            async { while lendings.recv().await.is_ok_and(|hosts| !hosts.has_host(&target)) {} };
         tokio::select! {
             () = carrying => {}
+            () = lending_changed => {}
             _ = policies.wait_for(|policy| strictness(policy) > tolerated) => {}
         }
         Ok(())
@@ -352,6 +398,14 @@ impl Connection {
 }
 
 impl Keeper {
+    /// An entry for something that is over as soon as it happens, such as the use of a secret.
+    pub(super) fn log_use(&self, target: &Target, verdict: Outcome, rule: String) {
+        let action =
+            self.actions.saw_host((verdict != Outcome::Refused).then(|| target.to_string()));
+        let entry = Entry { action, verdict, rule, ..lock(&self.network_log).begin(target) };
+        self.log_connection(&entry.closed(Traffic::default()));
+    }
+
     fn log_connection(&self, entry: &Entry) {
         let recorded = lock(&self.network_log).record(entry);
         self.report(recorded);

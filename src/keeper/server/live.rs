@@ -52,7 +52,7 @@ pub struct Job {
     pub caller: Option<Caller>,
     pub yes: bool,
     pub action: Option<ActionId>,
-    pub agent: Option<&'static Agent>,
+    pub agent: Option<Arc<Agent>>,
     /// Known once it has started.
     pub pid: Option<u32>,
 }
@@ -99,6 +99,14 @@ impl Serve for KillProcess {
 }
 
 impl Keeper {
+    /// Whoever waits for the program that a process belongs to, or else the dashboards.
+    pub(super) fn tell_starter(&self, live: &LiveBox, origin: &Origin, news: &str) {
+        match live.job_of(origin).caller {
+            Some(caller) => caller.tell_once(&printable(news)),
+            None => self.notify(news),
+        }
+    }
+
     /// The dashboards, and whoever waits for a program outside them.
     pub(super) fn tell_everyone(&self, live: &LiveBox, news: &str) {
         self.notify(news);

@@ -4,14 +4,17 @@
 //! a call is under way.
 
 mod actions;
+mod agents;
 mod approvals;
 mod attribution;
 mod caller;
 mod channel;
 mod checks;
 mod connections;
+mod credentials;
 mod destroy;
 mod diff;
+mod editor;
 mod furnish;
 mod guard;
 mod installs;
@@ -77,6 +80,7 @@ struct Keeper {
     network_log: Mutex<NetworkLog>,
     upstreams: Upstreams,
     guard: guard::Guard,
+    credentials: credentials::Credentials,
 }
 
 pub fn main(config_dir: &Path, data_dir: &Path, name: &str) -> Result<()> {
@@ -139,6 +143,7 @@ impl Keeper {
             network_log: Mutex::new(NetworkLog::of(&project)),
             upstreams: Upstreams::of_host(),
             guard: guard::Guard::of(&project),
+            credentials: Default::default(),
             project: Mutex::new(project),
         }))
     }

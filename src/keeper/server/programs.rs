@@ -10,14 +10,14 @@ use tokio::task::JoinHandle;
 use super::Keeper;
 use super::approvals::Asker;
 use super::caller::{Caller, Hold, Serve};
-use super::furnish::on_demand::Supply;
 use super::guard::Depth;
 use super::link::Spawned;
 use super::live::{Job, LiveBox, shown_command};
-use crate::keeper::calls::{Launch, Program, Run};
+use crate::keeper::calls::{HostEnvironment, Launch, Program, Run};
 use crate::keeper::protocol::{Event, Input, Refusal};
+use crate::project::Config;
 use crate::project::journal::ActionKind;
-use crate::relay::protocol::{Environment, RequestId, Task};
+use crate::relay::protocol::{RequestId, Task};
 use crate::terminal::Size;
 use crate::{agent, git};
 
@@ -36,31 +36,35 @@ impl Keeper {
         self: &Arc<Self>,
         live: &Arc<LiveBox>,
         caller: &Caller,
-        (launch, env): (&Launch, Environment),
+        (launch, env): (&Launch, HostEnvironment),
         terminal: Option<Size>,
         asker: Asker,
     ) -> Result<Started> {
+        let project = self.project();
         let (argv, kind, agent): (Vec<OsString>, _, _) = match &launch.program {
             Program::Shell => (vec!["bash".into(), "-l".into()], None, None),
+            Program::Editor => (vec!["sshd".into()], None, None),
             Program::Command(argv) => (argv.clone(), Some(ActionKind::Run), None),
             Program::Agent { name, args } => {
-                let agent = agent::named(name)?;
+                let agent = agent::named(&Config::load(&project.home)?, name)?;
                 let argv = [agent.program.clone().into()].into_iter().chain(args.clone());
                 (argv.collect(), Some(ActionKind::Agent), Some(agent))
             }
         };
-        let directory = self.project().workspace().join(&launch.subfolder).components().collect();
-        let mut spawn = live.furnishing.spawn(argv, directory, terminal);
-        spawn.env.extend(env);
-        let command = shown_command(&spawn.argv);
-
         self.ensure_first_snapshot(caller).await?;
         self.finish_setup(live, caller, &asker, launch.yes).await?;
-        if let Some(agent) = agent {
-            if let Some(package) = &agent.package {
-                self.ensure_program(live, &agent.program, Supply::Npm(package), caller).await?;
-            }
-            self.prepare_agent(agent, caller, &asker, launch.yes).await?;
+
+        let directory = project.workspace().join(&launch.subfolder).components().collect();
+        let mut spawn = live.furnishing.spawn(argv, directory, terminal);
+        let command = shown_command(&spawn.argv);
+        spawn.env.extend(env.passed);
+        if let Some(agent) = &agent {
+            self.prepare_agent((live, agent), &mut spawn, env.logins, (caller, &asker, launch.yes))
+                .await?;
+        }
+        spawn.env.extend(self.provide_credentials()?);
+        if launch.program == Program::Editor {
+            self.prepare_editor(live, &mut spawn, caller).await?;
         }
         self.with_git(live, Some(caller), git::Shared::sync).await;
         self.guard(Depth::Glance, Some(caller)).await?;
@@ -83,7 +87,8 @@ impl Keeper {
         live.connections.questions.forget_denials();
         let id = live.link.next_id();
         let caller = (!matches!(asker, Asker::Dashboard(_))).then(|| caller.clone());
-        let job = Job { name, asker, caller, yes: launch.yes, action, agent, pid: None };
+        let job =
+            Job { name, asker, caller, yes: launch.yes, action, agent: agent.clone(), pid: None };
         live.jobs.send_modify(|jobs| drop(jobs.insert(id, job)));
         let (keeper, ended, hold) = (self.clone(), live.clone(), Hold::on(self));
         let finish = move |status| {
@@ -109,10 +114,10 @@ impl Keeper {
                 let Some(agent) = agent.filter(|_| status == Some(NOT_FOUND)) else {
                     return Err(error);
                 };
-                let (title, install) = (&agent.title, &agent.install);
+                let (title, name) = (&agent.title, &agent.name);
                 let message = format!(
-                    "{title} is not installed. Run `{install}` in the box, or on this machine and \
-                     then restart the box"
+                    "{title} is not installed. Install it in the box, or give [agent.{name}] a \
+                     `package` or an `install` command in config.toml"
                 );
                 Err(Refusal { message, status: NOT_FOUND }.into())
             }
@@ -123,7 +128,11 @@ impl Keeper {
 impl Serve for Run {
     async fn serve(self, keeper: &Arc<Keeper>, caller: &Caller) -> Result<i32> {
         let live = keeper.ensure_up(caller).await?;
-        let asker = if self.can_ask { Asker::Terminal(caller.clone()) } else { Asker::Nobody };
+        let asker = match self.launch.program {
+            Program::Editor => Asker::Dashboard(None),
+            _ if self.can_ask => Asker::Terminal(caller.clone()),
+            _ => Asker::Nobody,
+        };
         let Started { job, fds, mut exit, .. } = keeper
             .start_program(&live, caller, (&self.launch, self.env), self.terminal, asker)
             .await?;

@@ -51,6 +51,7 @@ impl Tabs {
 pub fn name_for(program: &Program) -> String {
     match program {
         Program::Shell => "shell".into(),
+        Program::Editor => "editor".into(),
         Program::Agent { name, .. } => printable(name.to_lowercase()),
         Program::Command(argv) => printable(
             argv.first().and_then(|program| Path::new(program).file_name()).unwrap_or_default(),

@@ -14,6 +14,7 @@ use crate::git;
 
 const SYNC_INTERVAL: Duration = Duration::from_millis(500);
 const SAMPLE_INTERVAL: Duration = Duration::from_secs(1);
+const LOGIN_INTERVAL: Duration = Duration::from_secs(5);
 const FIRST_LOOK: Duration = Duration::from_millis(30);
 const MOST_SAMPLES: usize = 240;
 /// A scan walks the workspace, so it gets this share of the time at most.
@@ -28,6 +29,7 @@ pub(super) fn begin(keeper: &Arc<Keeper>, live: &Arc<LiveBox>) {
     tokio::spawn(upkeep().watch_ports());
     tokio::spawn(upkeep().watch_processes());
     tokio::spawn(upkeep().scan());
+    tokio::spawn(upkeep().renew_logins());
     tokio::spawn(upkeep().refresh_baseline());
 }
 
@@ -103,6 +105,16 @@ impl Upkeep {
             self.keeper.with_git(&self.live, None, git::Shared::scan).await;
             self.keeper.report(self.keeper.guard(Depth::Whole, None).await);
             pause = (start.elapsed() * SCAN_SHARE).clamp(SAMPLE_INTERVAL * 2, SAMPLE_INTERVAL * 60);
+        }
+    }
+
+    async fn renew_logins(self) {
+        while self.after(LOGIN_INTERVAL).await {
+            let agents: Vec<_> =
+                self.live.jobs.borrow().values().filter_map(|job| job.agent.clone()).collect();
+            for agent in agents {
+                self.keeper.report(self.keeper.renew_copied_login(&agent).await);
+            }
         }
     }
 

@@ -2,11 +2,11 @@
 
 use std::fs::File;
 
-use color_eyre::eyre::{OptionExt, Result, WrapErr};
+use color_eyre::eyre::{Result, WrapErr};
 use toml_edit::{Array, DocumentMut, Item};
 
 use super::Config;
-use crate::base::dir::Dir;
+use crate::base::dir::replace_users;
 use crate::project::Home;
 
 impl Config {
@@ -33,13 +33,7 @@ impl Config {
         let config = Self::load(home)?;
         let mut document: DocumentMut = config.source.text.parse()?;
         change(&config, &mut document);
-        let write = || -> Result<()> {
-            std::fs::create_dir_all(home.config_dir())?;
-            // It may be a link into the user's dotfiles.
-            let file = home.config_file().canonicalize().unwrap_or_else(|_| home.config_file());
-            let (folder, name) = file.parent().zip(file.file_name()).ok_or_eyre("not a file")?;
-            Ok(Dir::open(folder)?.write_durably(name, document.to_string().as_bytes(), 0o600)?)
-        };
+        let write = || replace_users(&home.config_file(), document.to_string().as_bytes());
         write().wrap_err_with(|| format!("cannot change {}", config.source.path))
     }
 }

@@ -36,6 +36,10 @@ pub struct Config {
     pub resources: Resources,
     pub lima: LimaConfig,
     pub tools: tools::ToolsConfig,
+    pub agents: AgentsConfig,
+    /// Changes to a built-in agent, or a new one.
+    pub agent: std::collections::BTreeMap<Spanned<String>, toml::Table>,
+    pub secrets: SecretsConfig,
     #[serde(rename = "project")]
     projects: std::collections::BTreeMap<Spanned<String>, ProjectConfig>,
     version: Option<Spanned<u32>>,
@@ -57,6 +61,34 @@ pub struct ContainerConfig {
     pub image: Option<String>,
 }
 
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct AgentsConfig {
+    default: Option<String>,
+    pub deny_commands: Vec<Spanned<String>>,
+    pub protected_branches: Vec<String>,
+}
+
+impl AgentsConfig {
+    pub fn default_name(&self) -> &str {
+        self.default.as_deref().unwrap_or("codex")
+    }
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct SecretsConfig {
+    /// Such as `2h` or `30 minutes`.
+    lend_for: Option<jiff::SignedDuration>,
+}
+
+impl SecretsConfig {
+    pub fn grant_life(&self) -> jiff::SignedDuration {
+        let hours = jiff::SignedDuration::from_hours;
+        self.lend_for.unwrap_or(hours(2)).clamp(jiff::SignedDuration::from_secs(1), hours(24 * 365))
+    }
+}
+
 #[derive(Clone, Debug, Default)]
 struct Source {
     path: String,
@@ -73,7 +105,7 @@ impl Config {
         Self::parse(path, text.unwrap_or_default())
     }
 
-    fn parse(path: String, text: String) -> Result<Self> {
+    pub fn parse(path: String, text: String) -> Result<Self> {
         let source = Source { path, text };
         let parsed: Self = toml::from_str(&source.text).map_err(|error| {
             source.error(error.span().map_or(0, |span| span.start), error.message())

@@ -1,5 +1,6 @@
 //! The relay: it does what the keeper asks, and decides nothing.
 
+mod credential;
 mod jobs;
 mod listen;
 mod observe;
@@ -47,6 +48,7 @@ pub fn play_role() -> Option<io::Result<i32>> {
         protocol::STREAM_ROLE => stream::main(),
         protocol::REDIRECT_ROLE => redirect::install(),
         protocol::WARDEN_ROLE => warden::main(),
+        protocol::CREDENTIAL_ROLE => credential::main(),
         _ => return None,
     };
     Some(played.map(|()| 0))

@@ -12,7 +12,8 @@ use rustix::process::Signal;
 
 use super::{SHIM_SOCKET, jobs, shell_status};
 use crate::relay::protocol::{
-    Environment, GUEST_PROGRAM, GUEST_SHIMS, SHIM_PROGRAM, SHIM_QUIET, ShimCall, ShimStep,
+    Environment, GUEST_GUARDRAILS, GUEST_PROGRAM, GUEST_SHIMS, SHIM_PROGRAM, SHIM_QUIET, ShimCall,
+    ShimStep,
 };
 use crate::relay::wire::{self, BOX_FRAME_LIMIT, Inbox};
 
@@ -34,7 +35,9 @@ fn stand_in(program: &str, args: Vec<OsString>) -> io::Result<i32> {
     let directory = std::env::current_dir()?;
     let path = std::env::var_os("PATH").unwrap_or_default();
     let locate = |program: &str| {
-        let others = std::env::split_paths(&path).filter(|folder| folder != Path::new(GUEST_SHIMS));
+        let others = std::env::split_paths(&path).filter(|folder| {
+            ![GUEST_SHIMS, GUEST_GUARDRAILS].iter().any(|own| folder == Path::new(own))
+        });
         jobs::locate(program.as_ref(), others, &directory).map_err(|error| {
             io::Error::new(error.kind(), format!("{program}: command not found in the box"))
         })

@@ -4,7 +4,9 @@ use super::{App, Keyboard};
 use crate::keeper::calls::Program;
 use crate::keeper::state::Status;
 use crate::tui::command::{Command, Group};
-use crate::tui::flow::{dashboard, history, lifecycle, network, ports, project, tabs, transfer};
+use crate::tui::flow::{
+    credentials, dashboard, editor, history, lifecycle, network, ports, project, tabs, transfer,
+};
 use crate::tui::pane;
 use crate::tui::projects::Handle;
 use crate::tui::tab::{Motive, Serial};
@@ -78,6 +80,9 @@ impl App {
         match command {
             Command::Shell => tabs::launch(self, client, Program::Shell),
             Command::Codex => tabs::launch(self, client, tabs::agent("codex")),
+            Command::Claude => tabs::launch(self, client, tabs::agent("claude")),
+            Command::Editor => editor::open(self, client),
+            Command::Secrets => credentials::edit(self, client),
             Command::Agent => tabs::choose_agent(self, client),
             Command::Run => tabs::ask_command(self, client),
             Command::Start => lifecycle::start(self, client),

@@ -1,7 +1,9 @@
 //! What the commands do: each is a short chain of dialogs and calls.
 
 pub mod changes;
+pub mod credentials;
 pub mod dashboard;
+pub mod editor;
 pub mod history;
 pub mod lifecycle;
 pub mod network;

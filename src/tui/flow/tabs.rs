@@ -6,9 +6,12 @@ use color_eyre::eyre::{Result, bail, eyre};
 
 use crate::base::text::{command_line, printable_lines};
 use crate::keeper::Step;
-use crate::keeper::calls::{Attach, CloseTab, Launch, ListProcesses, OpenTab, Program, RenameTab};
+use crate::keeper::calls::{
+    Attach, CloseTab, HostEnvironment, Launch, ListProcesses, OpenTab, Program, RenameTab,
+};
 use crate::keeper::protocol::Event;
 use crate::keeper::state::TabId;
+use crate::project::Config;
 use crate::relay::protocol::Process;
 use crate::terminal::Screen;
 use crate::tui::app::{App, Canceller, Ending, Worker};
@@ -47,7 +50,8 @@ fn open_placed(
     place(app, serial);
     let (size, asked, client) = (app.size_of(serial), client.clone(), client.clone());
     let open = move |worker: &Worker| {
-        worker.call(&asked, OpenTab { launch, env: asked.environment()?, size })
+        let env = HostEnvironment::of(asked.project(), &launch.program)?;
+        worker.call(&asked, OpenTab { launch, env, size })
     };
     let opened = {
         let doing = doing.clone();
@@ -74,12 +78,20 @@ fn open_placed(
 }
 
 pub fn choose_agent(app: &mut App, client: &Handle) {
-    let item = |known: &'static crate::agent::Agent| {
+    let read = Config::load(&app.home).and_then(|it| Ok((crate::agent::all(&it)?, it.agents)));
+    let (all, choices) = match read {
+        Ok(read) => read,
+        Err(error) => return app.report("Reading the agents", &error),
+    };
+    let default = all.iter().position(|it| it.name.eq_ignore_ascii_case(choices.default_name()));
+    let item = |known: std::sync::Arc<crate::agent::Agent>| {
         let client = client.clone();
-        Item::new(&known.title, move |app| launch(app, &client, agent(&known.name)))
+        Item::new(known.title.clone(), move |app| launch(app, &client, agent(&known.name)))
     };
     let title = format!("Open an agent in {}", app.projects.label(client));
-    app.show(Picker::new(title, crate::agent::built_in().iter().map(item).collect()).filtered());
+    app.show(
+        Picker::new(title, all.into_iter().map(item).collect()).filtered().starting_at(default),
+    );
 }
 
 pub fn ask_command(app: &mut App, client: &Handle) {

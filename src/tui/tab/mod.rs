@@ -111,7 +111,7 @@ impl Tab {
         match (&self.info, &self.launch.program) {
             (Some(info), _) => &info.name,
             (None, Program::Shell) => "shell",
-            (None, Program::Command(_)) => "run",
+            (None, Program::Command(_) | Program::Editor) => "run",
             (None, Program::Agent { name, .. }) => name,
         }
     }

@@ -72,6 +72,8 @@ impl Fixture {
                 deny: vec!["*.ads.example".into()],
                 pinned_ports: Default::default(),
                 logins: Default::default(),
+                grants: Default::default(),
+                editors_allowed: false,
                 unreviewed: 0,
             };
             (

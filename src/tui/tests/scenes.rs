@@ -78,6 +78,9 @@ pub const ALL: &[(&str, Arrange)] = &[
         processes(f);
         f.press("end x");
     }),
+    ("secrets", |f| _ = f.press("K")),
+    ("auth", |f| _ = f.press("K down enter")),
+    ("editor", |f| _ = f.press("E")),
     ("stop", |f| _ = f.press("S")),
     ("destroy", |f| {
         let (shop, doomed) =
@@ -98,7 +101,7 @@ pub const ALL: &[(&str, Arrange)] = &[
     }),
     ("rollback_targets", rollback_targets),
     ("rollback", rollback),
-    ("agents", |f| _ = f.press("a c o d e x")),
+    ("agents", |f| _ = f.press("a")),
     ("run", |f| _ = f.press("e")),
     ("opening_tab", |f| {
         started(f).change(SHOP, |state| {

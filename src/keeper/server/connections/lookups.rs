@@ -11,7 +11,6 @@ use crate::keeper::server::Keeper;
 use crate::keeper::server::live::LiveBox;
 use crate::net::dns::{Query, Status};
 use crate::net::log::Outcome;
-use crate::net::tunnel::Traffic;
 use crate::net::{Host, Rule, Target, Verdict};
 use crate::relay::protocol::Task;
 
@@ -37,10 +36,8 @@ pub fn answer(
 /// Such a query leaves the machine, so it is judged and logged like a connection to port 53.
 async fn forward(keeper: &Keeper, query: &Query, name: &str) -> Vec<u8> {
     let target = Target { host: Host::Name(name.to_owned()), port: 53 };
-    let mut entry = lock(&keeper.network_log).begin(&target);
     let verdict = keeper.policy.borrow().judge_lookup(name);
-    let answer;
-    (entry.verdict, entry.rule, answer) = match verdict {
+    let (outcome, reason, answer) = match verdict {
         Verdict::Allow(reason) => match query.forward(name).await {
             Ok(answer) => (Outcome::Allowed, format!("a look-up; {reason}"), answer),
             Err(error) => (Outcome::Failed, error.to_string(), query.empty_answer(Status::Failed)),
@@ -53,8 +50,6 @@ async fn forward(keeper: &Keeper, query: &Query, name: &str) -> Vec<u8> {
             (Outcome::Refused, reason, query.empty_answer(Status::Refused))
         }
     };
-    let has_left = entry.verdict != Outcome::Refused;
-    entry.action = keeper.actions.saw_host(has_left.then(|| target.to_string()));
-    keeper.log_connection(&entry.closed(Traffic::default()));
+    keeper.log_use(&target, outcome, reason);
     answer
 }

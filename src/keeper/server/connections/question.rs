@@ -1,7 +1,7 @@
-//! Asking the user about a connection, no more often than they can bear.
+//! Asking the user on behalf of a connection, no more often than they can bear.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex};
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use crate::base::lock;
@@ -21,12 +21,10 @@ const MOST_FRUITLESS: usize = 12;
 
 #[derive(Default)]
 pub struct Questions {
-    answers: SharedAnswers<Rule, Answer>,
+    /// By subject: the reason for the log, and until when the answer stands.
+    answers: SharedAnswers<String, (Result<String, String>, Instant)>,
     fruitless: Mutex<VecDeque<Instant>>,
 }
-
-/// The reason for the log, and how long the answer stands.
-type Answer = (Result<String, String>, Duration);
 
 enum Reply {
     Once,
@@ -39,6 +37,38 @@ impl Questions {
     pub fn forget_denials(&self) {
         self.answers.forget_if(|(outcome, _)| outcome.is_err());
         lock(&self.fruitless).clear();
+    }
+
+    /// One question serves all who wait on its subject. `act` carries a reply out, gives `None` for
+    /// a no, and says for how long a yes stands.
+    pub(in crate::keeper::server) async fn ask<T>(
+        &self,
+        keeper: &Keeper,
+        asker: &Asker,
+        subject: String,
+        question: Question<T>,
+        act: impl FnOnce(T) -> (Option<Result<String, String>>, Duration),
+    ) -> Result<String, String> {
+        let remedy = question.remedy.clone();
+        if matches!(asker, Asker::Nobody) {
+            return keeper.ask(asker, question).await.map(|_| remedy).map_err(|it| it.to_string());
+        }
+        self.answers.forget_if(|(_, until)| *until <= Instant::now());
+        let asking = async {
+            if !self.may_ask() {
+                return (Err(format!("the box has asked too often; {remedy}")), Instant::now());
+            }
+            let (answer, life) = match keeper.ask(asker, question).await.map(act) {
+                Ok((Some(answer), life)) => (answer, life),
+                Ok((None, _)) => (Err(format!("the user said no; {remedy}")), DENIAL_LIFE),
+                Err(error) => (Err(error.to_string()), Duration::ZERO),
+            };
+            if answer.is_ok() {
+                lock(&self.fruitless).pop_back();
+            }
+            (answer, Instant::now() + life)
+        };
+        self.answers.get_or_ask(subject, asking).await.0
     }
 
     fn may_ask(&self) -> bool {
@@ -57,52 +87,23 @@ pub fn remedy(rule: &Rule) -> String {
 /// Gives the reason that the connection is allowed, or refused.
 pub async fn ask(
     keeper: &Keeper,
-    live: &Arc<LiveBox>,
+    live: &LiveBox,
     origin: &Origin,
     target: &Target,
     rule: &Rule,
 ) -> Result<String, String> {
-    let (job, questions) = (live.job_of(origin), &live.connections.questions);
-    let question = question(&job.name, origin, target, rule);
-    if matches!(job.asker, Asker::Nobody) {
-        return Err(keeper
-            .ask(&job.asker, question)
-            .await
-            .err()
-            .map(|it| it.to_string())
-            .unwrap_or_default());
-    }
-    let asking = async {
-        let answer = match questions.may_ask() {
-            true => answer(keeper, keeper.ask(&job.asker, question).await, rule),
-            false => {
-                (Err(format!("the box has asked too often; {}", remedy(rule))), Duration::ZERO)
-            }
-        };
-        if answer.0.is_ok() {
-            lock(&questions.fruitless).pop_back();
-        }
-        let (live, rule, life) = (live.clone(), rule.clone(), answer.1);
-        tokio::spawn(async move {
-            tokio::time::sleep(life).await;
-            live.connections.questions.answers.forget(&rule);
-        });
-        answer
-    };
-    questions.answers.get_or_ask(rule.clone(), asking).await.0
-}
-
-fn answer(keeper: &Keeper, reply: color_eyre::Result<Reply>, rule: &Rule) -> Answer {
-    match reply {
-        Ok(Reply::Once) => (Ok("allowed once".into()), GRANT_LIFE),
-        Ok(Reply::Always { for_all }) => {
+    let job = live.job_of(origin);
+    let act = |reply| match reply {
+        Reply::Once => (Some(Ok("allowed once".into())), GRANT_LIFE),
+        Reply::Always { for_all } => {
             let call = ChangeRule { rule: rule.clone(), change: RuleChange::Allow, for_all };
             let changed = keeper.change_rule(call).map_err(|error| format!("{error:#}"));
-            (changed.map(|()| format!("allow {rule}")), Duration::ZERO)
+            (Some(changed.map(|()| format!("allow {rule}"))), Duration::ZERO)
         }
-        Ok(Reply::Deny) => (Err(format!("the user said no; {}", remedy(rule))), DENIAL_LIFE),
-        Err(error) => (Err(error.to_string()), Duration::ZERO),
-    }
+        Reply::Deny => (None, Duration::ZERO),
+    };
+    let question = question(&job.name, origin, target, rule);
+    live.connections.questions.ask(keeper, &job.asker, rule.to_string(), question, act).await
 }
 
 fn question(job: &str, origin: &Origin, target: &Target, rule: &Rule) -> Question<Reply> {
