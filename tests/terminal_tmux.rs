@@ -171,6 +171,7 @@ impl Program {
         command.env("PATH", std::env::var_os("PATH").unwrap());
         command.env("HOME", home.path());
         command.env("SHELL", "/bin/sh");
+        std::env::var_os("SSL_CERT_FILE").inspect(|file| command.env("SSL_CERT_FILE", file));
         for (name, value) in [("TERM", "xterm-256color"), ("LANG", "C.UTF-8"), ("PS1", "$ ")] {
             command.env(name, value);
         }
