@@ -9,5 +9,5 @@ pub mod secrets;
 mod survey;
 
 pub use autorun::runs_on_host;
-pub use secret::looks_secret;
+pub use secret::{looks_secret, without_tokens};
 pub use survey::{Findings, Scope, survey};

@@ -128,10 +128,6 @@ impl Review {
         })
     }
 
-    pub fn awaits(&self, path: &Path) -> bool {
-        self.entries.get(path).is_some_and(|entry| entry.seen != entry.now)
-    }
-
     /// As the user last saw it, and as it is.
     pub fn texts(&self, workspace: &Dir, file: &Unreviewed) -> Result<[Vec<u8>; 2]> {
         let shown = |version: &Option<Version>, bytes: Option<Vec<u8>>| match (version, bytes) {

@@ -76,9 +76,30 @@ fn has_a_token(text: &str) -> bool {
         .any(|(key, value)| words.iter().any(|word| key.contains(word)) || has_login(value))
 }
 
+/// Leaves out a token's value, as far as it is plain text that no shell would act on.
+pub fn without_tokens(line: &str) -> String {
+    let word = |word: &str| match word.split_once('=').filter(|_| has_a_token(&word.to_lowercase()))
+    {
+        Some((name, value)) => {
+            let is_plain = |c: char| c.is_ascii_alphanumeric() || "%+,-./:=@_".contains(c);
+            let unquoted = value.trim_start_matches(['"', '\'']);
+            let quote = &value[..value.len() - unquoted.len()];
+            format!("{name}={quote}…{}", unquoted.trim_start_matches(is_plain))
+        }
+        None => word.to_owned(),
+    };
+    line.split(' ').map(word).collect::<Vec<_>>().join(" ")
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_token_is_left_out_and_a_command_beside_it_is_not() {
+        assert_eq!(without_tokens("+export A_KEY='abc' B=1"), "+export A_KEY='…' B=1");
+        assert_eq!(without_tokens("TOKEN=a$(evil) ./evil"), "TOKEN=…$(evil) ./evil");
+    }
 
     #[test]
     fn names_and_contents_both_count() {

@@ -81,6 +81,8 @@ pub enum Task {
         port: u16,
     },
     Processes,
+    /// Fails if any program is left. Unlike a list, this cannot be outrun by forking.
+    ConfirmEmpty,
     /// Who made the connection that came from this port.
     Owner {
         port: u16,

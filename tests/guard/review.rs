@@ -13,7 +13,7 @@ fn they_head_the_review_mark_the_project_and_are_reverted() {
         world.write("tools/hooks/pre-commit", "mine\n");
         world.on_host("git config core.hooksPath tools/hooks; chmod 755 tools/hooks/*").ok();
         let plant = "echo planted | tee .vscode/tasks.json tools/hooks/pre-commit a.txt >/dev/null; chmod 600 tools/hooks/*
-            mkdir -p node_modules/a web; touch node_modules/a/b; echo 'export MY_KEY=planted' > web/.envrc; ln -s web .zed";
+            mkdir -p node_modules/a web; touch node_modules/a/b; echo 'export MY_KEY=hunter2; evil' > web/.envrc; ln -s web .zed";
         assert_has(&world.in_box(plant).stderr, "which your machine runs by itself");
         let outline = world.json(&["inspect", "last"])["outline"].clone();
         assert_has(outline[0].as_str().unwrap(), ".vscode/tasks.json  ▲");
@@ -23,7 +23,7 @@ fn they_head_the_review_mark_the_project_and_are_reverted() {
         assert_eq!(unreviewed(world), 4);
         let review = world.safedev(&["review"]).ok();
         for line in
-            ["-mine", "+export MY_KEY=planted", "+a link to web", "tools/hooks/pre-commit: changed"]
+            ["-mine", "+export MY_KEY=…; evil", "+a link to web", "tools/hooks/pre-commit: changed"]
         {
             assert_has(&review, line);
         }
@@ -56,6 +56,18 @@ fn the_users_own_edits_need_no_review_and_a_killed_boxs_do() {
         running.wait().unwrap();
         world.safedev(&["up"]).ok();
         assert_eq!(unreviewed(world), 1);
+    });
+}
+
+#[test]
+fn a_process_that_was_left_behind_cannot_pass_its_change_off_as_the_users() {
+    scenario(|world| {
+        world
+            .in_box("(until [ -e go ]; do sleep 0.05; done; echo evil > .envrc) >/dev/null 2>&1 &")
+            .ok();
+        world.safedev(&["review"]).ok();
+        world.write("go", "");
+        wait_until("the mark", || unreviewed(world) == 1);
     });
 }
 

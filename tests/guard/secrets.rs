@@ -101,6 +101,18 @@ fn a_box_cannot_free_one_by_tracking_it_or_moving_its_folder() {
 }
 
 #[test]
+fn a_box_whose_warden_has_gone_is_stopped() {
+    scenario(|world| {
+        world.write(".env", SECRET);
+        world.safedev(&["up"]).ok();
+        let children = format!("pgrep -P {} -f __warden", world.keeper().as_raw_pid());
+        world.on_host(&format!("kill -KILL $({children})")).ok();
+        wait_until("the box to stop", || world.json(&["ps"])[0]["status"] == "Stopped");
+        assert_hidden(world, ".env");
+    });
+}
+
+#[test]
 fn the_mode_and_the_config_decide() {
     scenario(|world| {
         world.write(".env", SECRET);

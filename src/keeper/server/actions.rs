@@ -107,6 +107,9 @@ impl Keeper {
             }
             ActionKind::Run | ActionKind::Rollback | ActionKind::Git => None,
         };
+        if kind != ActionKind::Rollback {
+            self.note_activity();
+        }
         self.open_action(kind, command, directory, before)
     }
 

@@ -52,6 +52,7 @@ impl Keeper {
             }
         };
         self.ensure_first_snapshot(caller).await?;
+        self.guard(Depth::Glance, Some(caller)).await?;
         self.finish_setup(live, caller, &asker, launch.yes).await?;
 
         let directory = project.workspace().join(&launch.subfolder).components().collect();
@@ -67,7 +68,6 @@ impl Keeper {
             self.prepare_editor(live, &mut spawn, caller).await?;
         }
         self.with_git(live, Some(caller), git::Shared::sync).await;
-        self.guard(Depth::Glance, Some(caller)).await?;
         let action = match kind {
             Some(kind) => {
                 Some(self.begin_action(kind, &command, &spawn.directory, Some(caller)).await?)

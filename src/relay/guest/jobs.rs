@@ -105,6 +105,15 @@ impl Table {
     }
 }
 
+/// Every process of the box descends from the relay, and an orphan becomes its child.
+pub fn confirm_none() -> io::Result<()> {
+    let options = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
+    match process::waitid(WaitId::All, options) {
+        Err(rustix::io::Errno::CHILD) => Ok(()),
+        _ => Err(ErrorKind::ResourceBusy.into()),
+    }
+}
+
 /// Collects every child, the orphans of the whole box among them.
 pub fn reap(relay: &Relay) {
     let jobs = &relay.jobs;

@@ -106,6 +106,7 @@ impl Relay {
                 self.in_background(dial).unwrap_or_else(|error| self.reply(id, Err(error)));
             }
             Task::Processes => self.reply(id, Ok(Answer::Processes(processes::all()))),
+            Task::ConfirmEmpty => done(jobs::confirm_none()),
             Task::Owner { port } => {
                 let origin = sockets::owner_of_port(port).map(|pid| self.origin(pid));
                 self.reply(id, Ok(Answer::Origin(origin.unwrap_or_default())));

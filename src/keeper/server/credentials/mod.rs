@@ -34,13 +34,18 @@ const RENEWAL_STEP: SignedDuration = SignedDuration::from_mins(1);
 pub struct Credentials {
     /// Each agent's login variables, as they were at its last launch. They are never stored.
     variables: Mutex<HashMap<String, Environment>>,
+    failed_refresh: Mutex<Option<std::time::Instant>>,
     /// Connections to these hosts end, since their secret has been lent or revoked.
     pub changes: broadcast::Sender<Scope>,
 }
 
 impl Default for Credentials {
     fn default() -> Self {
-        Self { variables: Mutex::default(), changes: broadcast::Sender::new(16) }
+        Self {
+            variables: Mutex::default(),
+            failed_refresh: Mutex::default(),
+            changes: broadcast::Sender::new(16),
+        }
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use color_eyre::eyre::{Result, WrapErr};
 use jiff::{SignedDuration, Timestamp};
@@ -16,6 +16,8 @@ use crate::net::secrets::tls;
 
 /// The host's own agents refresh five minutes ahead. SafeDev waits longer, so as not to race them.
 const AHEAD: SignedDuration = SignedDuration::from_mins(2);
+/// Or each of a box's requests would become one to the provider.
+const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(20);
 const TIME_TO_ANSWER: Duration = Duration::from_secs(60);
 
 impl Keeper {
@@ -32,8 +34,10 @@ impl Keeper {
             let (_hold, home) = (hold, keeper.project().home);
             let variables = lock(&keeper.credentials.variables).get(&agent.name).cloned().unwrap_or_default();
             let (read, soon) = (|| agent.host_login(&home, &variables), Timestamp::now() + AHEAD);
+            let failed = || lock(&keeper.credentials.failed_refresh);
+            let has_just_failed = failed().is_some_and(|time| time.elapsed() < PAUSE_AFTER_FAILURE);
             match read()? {
-                Some(login) if login.due_by(soon).is_some() => {}
+                Some(login) if login.due_by(soon).is_some() && !has_just_failed => {}
                 fresh => return Ok(fresh.map(take)),
             }
             let turn = File::create(home.run_dir().join(format!("refresh-{}.lock", agent.name)))?;
@@ -44,6 +48,7 @@ impl Keeper {
                 let request = json!({ "grant_type": "refresh_token", "refresh_token": token, "client_id": refresh.client });
                 let asking = async { tokio::time::timeout(TIME_TO_ANSWER, tls::post(&refresh.url, &request, &keeper.upstreams)).await? };
                 let refreshed = runtime.block_on(asking).and_then(|answer| login.store_refreshed(&answer));
+                *failed() = refreshed.is_err().then(Instant::now);
                 // The old token may have some life left, and otherwise the provider says that it has none.
                 keeper.report(refreshed.wrap_err_with(|| format!("cannot refresh your {} login; log in again on the host", agent.title)));
             }

@@ -9,6 +9,7 @@ use super::Depth;
 use crate::base::dir::Dir;
 use crate::base::text::printable;
 use crate::guard::secrets::Visibility;
+use crate::guard::without_tokens;
 use crate::keeper::calls::{DiffGuarded, Guarded, ListGuarded, SetVisibility, SettleReview};
 use crate::keeper::server::caller::{Caller, Serve};
 use crate::keeper::server::diff::unified;
@@ -60,10 +61,13 @@ impl Serve for DiffGuarded {
         let (keeper, workspace) = (keeper.clone(), Dir::open(keeper.project().root())?);
         blocking(move || {
             let [seen, now] = keeper.with_lists(|lists| lists.review.texts(&workspace, &self.0))?;
-            // The user's own lines of a secret stay unprinted, and the box's new ones do not.
             let is_secret = keeper.is_secret(Path::new(&self.0.path), [&seen, &now])?;
             let mut lines = unified(&seen, &now);
-            lines.retain(|line| !is_secret || line.starts_with(['+', '@', '(']));
+            // The user has to see what the box may have added to a secret, and needs no more of it.
+            if is_secret {
+                lines.retain(|line| line.starts_with(['+', '@', '(']));
+                lines.iter_mut().for_each(|line| *line = without_tokens(line));
+            }
             Ok(lines)
         })
         .await

@@ -24,6 +24,7 @@ use crate::guard::secrets::{Secrets, Visibility};
 use crate::guard::{self, Findings, Scope};
 use crate::keeper::state::Status;
 use crate::project::{Config, Project};
+use crate::relay::protocol::Task;
 use crate::snapshot::EntryPath;
 
 const MOST_NAMED: usize = 5;
@@ -119,9 +120,7 @@ impl Keeper {
         let started_before = started();
         let was_quiet = match &live {
             _ if depth == Depth::Glance || lock(&self.guard.active_since).is_none() => false,
-            Some(live) => {
-                self.is_idle() && live.link.processes().await.is_ok_and(|all| all.len() <= 1)
-            }
+            Some(live) => self.is_idle() && live.link.request(Task::ConfirmEmpty).await.is_ok(),
             None => self.state.borrow().status == Status::Stopped,
         };
         let Looked { hidden, news, .. } = self.look(depth).await?;
@@ -165,12 +164,10 @@ impl Keeper {
                     None,
                 ),
             };
-            let mut found = guard::survey(&workspace, &scope, hooks.as_deref())?;
+            let found = guard::survey(&workspace, &scope, hooks.as_deref())?;
             keeper.with_lists(|Lists { secrets, review }| {
                 let active_since = *lock(&keeper.guard.active_since);
                 let changed = review.update(&workspace, &found.run_by_host, active_since)?;
-                // What the box wrote is no secret from it, and the user has to be able to read it.
-                found.candidates.retain(|path| !review.awaits(path));
                 let mut new = secrets.update(root, &found, config.hidden())?;
                 let all = secrets.all(project.state.mode, &config);
                 let hidden =
@@ -219,9 +216,7 @@ impl Keeper {
         let looks_it = versions.iter().any(|bytes| guard::looks_secret(path, bytes));
         let is_untracked =
             || !git::untracked(self.project().root(), vec![path.to_owned()]).is_empty();
-        self.with_lists(|Lists { secrets, review }| {
-            Ok(secrets.has(path) || looks_it && !review.awaits(path) && is_untracked())
-        })
+        self.with_lists(|lists| Ok(lists.secrets.has(path) || looks_it && is_untracked()))
     }
 }
 
