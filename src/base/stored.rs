@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use color_eyre::eyre::{OptionExt, Result, WrapErr, bail};
+use color_eyre::eyre::{OptionExt, Result, WrapErr, bail, eyre};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -14,8 +14,17 @@ pub trait Stored: Serialize + DeserializeOwned {
 
     /// `None` when the file does not exist.
     fn load(path: &Path) -> Result<Option<Self>> {
-        let read = || if_exists(std::fs::read(path))?.map(|json| Self::decode(&json)).transpose();
-        read().wrap_err_with(|| format!("cannot read {}", path.display()))
+        let file = path.display();
+        let json =
+            if_exists(std::fs::read(path)).wrap_err_with(|| format!("cannot read {file}"))?;
+        json.map(|json| Self::decode(&json)).transpose().map_err(|error| {
+            match error.root_cause().is::<serde_json::Error>() {
+                true => eyre!(
+                    "{file} is damaged. Put back a copy, or delete {file} to start that part afresh"
+                ),
+                false => error.wrap_err(format!("cannot read {file}")),
+            }
+        })
     }
 
     /// Returns once the file is on disk.

@@ -292,7 +292,7 @@ impl Pair {
         if self.memory.stat(AGREED_REFS).is_ok() {
             pass.tell(
                 NoticeKind::Kept,
-                "the box's git folder was wiped, and is made anew from the host's",
+                "the box's git folder was wiped or damaged, and is made anew from the host's",
             );
         }
         [AGREED_FILES, index::FILE].iter().try_for_each(|name| self.memory.remove(name))?;

@@ -1,6 +1,7 @@
 //! What one look at both sides of a repository has to work with.
 
 use std::fmt::Display;
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use color_eyre::eyre::{Report, Result};
@@ -63,10 +64,17 @@ impl Pass<'_> {
         ferry.flush()
     }
 
-    /// False after `rm -rf .git`, which is no wish to delete the host's branches.
+    /// False after `rm -rf .git`, or a power cut that left the list of refs short. Neither is a wish
+    /// to delete the host's branches.
     pub fn is_intact(&self) -> bool {
         let folder = &self.private.common;
+        let is_cut_short = |name| {
+            let (Ok(file), mut last) = (folder.file(name), [0]) else { return false };
+            let end = file.metadata().map_or(0, |about| about.len().saturating_sub(1));
+            file.read_exact_at(&mut last, end).is_err() || last != *b"\n"
+        };
         [SEAL, "HEAD", "config"].iter().all(|file| folder.file(file).is_ok())
+            && !is_cut_short("packed-refs")
             && ["objects", "refs"].iter().all(|name| folder.dir(name).is_ok())
     }
 

@@ -22,7 +22,8 @@ pub fn run_if_called() -> Option<i32> {
     let mut args = std::env::args_os();
     let program = PathBuf::from(args.next()?).file_name()?.to_str()?.to_owned();
     let is_shim = Path::new(GUEST_SHIMS).join(&program).is_symlink()
-        && std::env::current_exe().is_ok_and(|exe| exe.starts_with(GUEST_PROGRAM));
+        // After an upgrade on the host, the name ends in ` (deleted)`.
+        && std::env::current_exe().is_ok_and(|exe| exe.to_string_lossy().starts_with(GUEST_PROGRAM));
     is_shim.then(|| {
         stand_in(&program, args.collect()).unwrap_or_else(|error| {
             eprintln!("safedev: {error}");
