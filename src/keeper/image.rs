@@ -3,15 +3,24 @@
 use color_eyre::eyre::Result;
 
 use crate::backend;
-use crate::project::BackendKind;
-use crate::toolchain::certificates;
+use crate::project::{BackendKind, Home, Project};
+use crate::toolchain::conda::Progress;
 use crate::toolchain::npmrc::Npmrc;
+use crate::toolchain::{certificates, upkeep};
 
-/// Gives a sentence about the outcome.
-pub fn build_image(kind: BackendKind, progress: &dyn Fn(&str)) -> Result<String> {
+/// Updates the store's tools and the backend's image. Gives a line about each, which is an error
+/// for a tool that could not be had.
+pub fn rebuild(
+    home: &Home,
+    project: Option<&Project>,
+    kind: BackendKind,
+    progress: Progress,
+) -> Result<Vec<Result<String, String>>> {
+    let mut lines = upkeep::update(home, project, progress)?;
     let certificates = certificates::bundle(Npmrc::of_host(None).cafile);
-    Ok(match backend::of(kind)?.build(&certificates, progress)? {
+    lines.push(Ok(match backend::of(kind)?.build(&certificates, progress)? {
         Some(image) => format!("Built {image}. Boxes on {kind} use it from their next start."),
         None => format!("The {kind} backend needs no image."),
-    })
+    }));
+    Ok(lines)
 }

@@ -9,5 +9,5 @@ pub mod server;
 pub mod state;
 
 pub use client::{Client, Exchange, InputSender, Step};
-pub use image::build_image;
+pub use image::rebuild;
 pub use launch::KEEPER_ROLE;

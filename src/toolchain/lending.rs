@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use super::catalog::Toolchain;
+use super::pin::Pin;
 use crate::backend::{Mount, lend};
 use crate::base::process::{find_program, host_path};
 use crate::project::user_home;
@@ -16,18 +18,18 @@ struct VersionManager {
     root: &'static str,
     /// Below the root: holds a folder for each version.
     versions: &'static str,
-    /// Whether there is a folder for each tool in between.
-    many_tools: bool,
+    /// `None` where there is a folder for each tool in between.
+    tool: Option<&'static str>,
     /// Below the root: names the default version.
     default: &'static str,
 }
 
 #[rustfmt::skip]
 const VERSION_MANAGERS: &[VersionManager] = &[
-    VersionManager { name: "nvm", variable: "NVM_DIR", root: ".nvm", versions: "versions/node", many_tools: false, default: "alias/default" },
-    VersionManager { name: "pyenv", variable: "PYENV_ROOT", root: ".pyenv", versions: "versions", many_tools: false, default: "version" },
-    VersionManager { name: "mise", variable: "MISE_DATA_DIR", root: ".local/share/mise", versions: "installs", many_tools: true, default: "" },
-    VersionManager { name: "asdf", variable: "ASDF_DATA_DIR", root: ".asdf", versions: "installs", many_tools: true, default: "" },
+    VersionManager { name: "nvm", variable: "NVM_DIR", root: ".nvm", versions: "versions/node", tool: Some("node"), default: "alias/default" },
+    VersionManager { name: "pyenv", variable: "PYENV_ROOT", root: ".pyenv", versions: "versions", tool: Some("python"), default: "version" },
+    VersionManager { name: "mise", variable: "MISE_DATA_DIR", root: ".local/share/mise", versions: "installs", tool: None, default: "" },
+    VersionManager { name: "asdf", variable: "ASDF_DATA_DIR", root: ".asdf", versions: "installs", tool: None, default: "" },
 ];
 
 /// Where an installed toolchain keeps settings, which may hold a token.
@@ -36,8 +38,10 @@ const SETTINGS: &[&str] = &["etc", "pip.conf", ".npmrc", ".condarc", "lib/node_m
 /// Lent from wherever the host's PATH finds them.
 const TOOLS: &[&str] = &[
     "node", "npm", "npx", "pnpm", "pnpx", "yarn", "bun", "bunx", "poetry", "pip", "pip3", "deno",
-    "python3", "uv", "uvx", "cargo", "go", "rg",
+    "python3", "uv", "uvx", "cargo", "go", "rg", "dotnet", "tilt", "gh",
 ];
+/// Those of them that are one file, and need nothing beside it.
+const WHOLE: &[&str] = &["node", "bun", "bunx", "deno", "uv", "uvx", "rg", "tilt", "gh"];
 
 /// Every box of the native backend sees these.
 const SYSTEM: &str = "/usr";
@@ -52,12 +56,38 @@ pub struct Lent {
     pub env: Environment,
     /// Where the tools come from, for the screen.
     pub sources: Vec<String>,
+    copies: Vec<ManagedCopy>,
+}
+
+/// One of the versions of a tool that a version manager keeps.
+#[derive(Clone, Debug)]
+pub(super) struct ManagedCopy {
+    pub manager: &'static str,
+    tool: String,
+    pub version: String,
+    pub bin: PathBuf,
+}
+
+impl ManagedCopy {
+    fn at(manager: &'static str, tool: &str, folder: &Path) -> Self {
+        let version = folder.file_name().unwrap_or_default().to_string_lossy().into();
+        // asdf keeps Go one folder further down.
+        let bin = ["go/bin", "bin"].map(|bin| folder.join(bin)).into_iter().find(|it| it.is_dir());
+        Self { manager, tool: tool.into(), version, bin: bin.unwrap_or_else(|| folder.to_owned()) }
+    }
 }
 
 impl Lent {
     pub fn nothing() -> Self {
         let path = SYSTEM_PATH.iter().map(PathBuf::from).collect();
-        Self { mounts: vec![], path, links: BTreeMap::new(), env: vec![], sources: vec![] }
+        Self {
+            mounts: vec![],
+            path,
+            links: BTreeMap::new(),
+            env: vec![],
+            sources: vec![],
+            copies: vec![],
+        }
     }
 
     /// `private` names folders that stay out even if a toolchain's folder holds them.
@@ -70,6 +100,7 @@ impl Lent {
         let mut lender = Lender { lent: Self::nothing(), workspace, private, defaults: Vec::new() };
         VERSION_MANAGERS.iter().for_each(|manager| lender.lend_versions(manager));
         lender.lend_rustup();
+        lender.lend_nix(&host_path);
         lender.order_path(&host_path);
         for name in TOOLS.iter().copied().chain(agents) {
             lender.lend_tool(name, &host_path);
@@ -81,6 +112,26 @@ impl Lent {
     pub fn program(&self, name: &str) -> Option<PathBuf> {
         let found = self.links.get(name).cloned().or_else(|| find_program(name, &self.path))?;
         found.canonicalize().ok().filter(|file| self.shows(file))
+    }
+
+    pub(super) fn newest(&self, toolchain: &Toolchain, pin: &Pin) -> Option<ManagedCopy> {
+        let fitting = self.copies.iter().filter(|copy| {
+            // Other names, such as pypy3.10 or nightly-2024-01-01, hold numbers that are no version.
+            let is_release = copy.version.trim_start_matches('v').starts_with(char::is_numeric);
+            is_release
+                && toolchain.names.contains(&copy.tool)
+                && pin.accepts(&copy.version)
+                && self.shows(&copy.bin)
+                && copy.bin.join(&toolchain.program).exists()
+        });
+        fitting.max_by_key(|copy| numbers(copy.version.as_ref())).cloned()
+    }
+
+    /// This folder's programs win over all others of their names.
+    pub(super) fn prefer(&mut self, bin: PathBuf) {
+        self.links.retain(|name, _| !bin.join(name).exists());
+        self.path.retain(|folder| *folder != bin);
+        self.path.insert(0, bin);
     }
 
     fn shows(&self, path: &Path) -> bool {
@@ -118,7 +169,7 @@ impl Lender<'_> {
     fn lend_versions(&mut self, manager: &VersionManager) {
         let Some(root) = folder(manager.variable, manager.root) else { return };
         let top = root.join(manager.versions);
-        let tools = if manager.many_tools { children(&top) } else { vec![top.clone()] };
+        let tools = if manager.tool.is_none() { children(&top) } else { vec![top.clone()] };
         let mut installs = Vec::new();
         for tool in &tools {
             let mut versions = children(tool);
@@ -127,10 +178,13 @@ impl Lender<'_> {
             let is_wanted =
                 |version: &&PathBuf| numbers(version).starts_with(&numbers(wanted.as_ref()));
             let chosen = versions.iter().rfind(is_wanted).or(versions.last());
+            let name = tool.file_name().unwrap_or_default().to_string_lossy();
+            let copy =
+                |it: &PathBuf| ManagedCopy::at(manager.name, manager.tool.unwrap_or(&name), it);
             if let Some(version) = chosen.filter(|_| wanted != "system") {
-                let bin = Some(version.join("bin")).filter(|bin| bin.is_dir());
-                self.defaults.push((bin.unwrap_or_else(|| version.clone()), root.join("shims")));
+                self.defaults.push((copy(version).bin, root.join("shims")));
             }
+            self.lent.copies.extend(versions.iter().map(copy));
             installs.append(&mut versions);
         }
         if !installs.is_empty() {
@@ -150,6 +204,17 @@ impl Lender<'_> {
         self.lent.env.push(("RUSTUP_HOME".into(), rustup.to_string_lossy().into()));
         self.lent.sources.push("rustup".into());
         self.defaults.push((proxies.clone(), proxies));
+        let toolchains = children(&rustup.join("toolchains"));
+        self.lent.copies.extend(toolchains.iter().map(|it| ManagedCopy::at("rustup", "rust", it)));
+    }
+
+    /// A Nix program needs libraries from all over the store. The daemon's socket is outside it.
+    fn lend_nix(&mut self, host_path: &[PathBuf]) {
+        let Some(store) = folder("NIX_STORE", "/nix/store") else { return };
+        if host_path.iter().any(|folder| folder.starts_with(&store)) {
+            self.lend(&store, &[]);
+            self.lent.sources.push("the Nix store".into());
+        }
     }
 
     /// Keeps the host's order, so that a name means the same program on both sides.
@@ -185,7 +250,7 @@ impl Lender<'_> {
             // As pipx and Poetry's installer lay a tool out.
             let venv = file.ancestors().nth(2).filter(|venv| venv.join("pyvenv.cfg").is_file());
             let prefix = prefix.or(venv.filter(|_| name == "poetry"));
-            let is_whole = matches!(name, "node" | "bun" | "bunx" | "deno" | "uv" | "uvx" | "rg");
+            let is_whole = WHOLE.contains(&name);
             let is_agent = !TOOLS.contains(&name);
             match (packages, prefix) {
                 (_, Some(prefix)) => self.lend(prefix, &[prefix.to_owned()]),
@@ -201,9 +266,10 @@ impl Lender<'_> {
     }
 }
 
-fn folder(variable: &str, below_home: &str) -> Option<PathBuf> {
+/// The one that the variable names, or else `usual`, which starts at the home folder.
+fn folder(variable: &str, usual: &str) -> Option<PathBuf> {
     let named = std::env::var_os(variable).filter(|value| !value.is_empty()).map(PathBuf::from);
-    named.or_else(|| Some(user_home()?.join(below_home)))?.canonicalize().ok()
+    named.or_else(|| Some(user_home()?.join(usual)))?.canonicalize().ok()
 }
 
 fn children(folder: &Path) -> Vec<PathBuf> {
@@ -219,7 +285,7 @@ fn holds_something(path: &Path) -> bool {
 }
 
 fn default_version(manager: &VersionManager, root: &Path, tool: &Path) -> Option<String> {
-    if !manager.many_tools {
+    if manager.tool.is_some() {
         let text = std::fs::read_to_string(root.join(manager.default)).ok()?;
         return text.split_whitespace().next().map(str::to_owned);
     }

@@ -1,27 +1,39 @@
-//! What every box is given: its environment, a read-only folder of settings, and lent tools.
+//! What every box is given: its environment, a read-only folder of settings, and its tools.
 
+mod environment;
+mod from_npm;
 pub mod on_demand;
+mod post_create;
+mod script;
+pub mod throwaway;
+pub mod toolchains;
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 
 use color_eyre::eyre::Result;
 use rustix::fs::{readlinkat, symlinkat};
 
+use self::environment::{environment, owned};
 use super::live::LiveBox;
 use crate::backend::{Mount, Plan};
 use crate::base::dir::Dir;
+use crate::base::lock;
 use crate::git;
 use crate::install::MANAGERS;
 use crate::net::authority::Authority;
 use crate::project::{Config, Project};
 use crate::relay::protocol::{
-    Environment, GUEST_HOME, GUEST_PROGRAM, GUEST_PROVIDED, GUEST_SHIMS, PROXY_PORT, Spawn,
+    Environment, GUEST_HOME, GUEST_PROGRAM, GUEST_PROVIDED, GUEST_SHIMS, Spawn,
 };
 use crate::terminal::Size;
 use crate::toolchain::npmrc::Npmrc;
+use crate::toolchain::profile::Profile;
 use crate::toolchain::settings::Settings;
+use crate::toolchain::store::{Store, Tool};
+use crate::toolchain::supply::Supplied;
 use crate::toolchain::{Lent, certificates};
 
 /// Below the box's home.
@@ -32,13 +44,23 @@ pub struct Furnishing {
     /// `None` where the box cannot run the host's tools.
     pub lent: Option<Lent>,
     pub settings: Settings,
+    pub profile: Profile,
     shims: Dir,
+    bin: Dir,
     home: PathBuf,
     env: Environment,
+    /// What it has from the store. A later tool's programs win.
+    stored: Mutex<Supplied>,
+    post_create: tokio::sync::Mutex<post_create::Standing>,
 }
 
 impl Furnishing {
-    pub fn prepare(project: &Project, lent: Option<Lent>) -> Result<Self> {
+    pub fn prepare(
+        project: &Project,
+        lent: Option<Lent>,
+        profile: Profile,
+        supplied: Supplied,
+    ) -> Result<Self> {
         let nothing = Lent::nothing();
         let tools = lent.as_ref().unwrap_or(&nothing);
         let npmrc = Npmrc::of_host(tools.program("node").as_deref());
@@ -57,20 +79,56 @@ impl Furnishing {
         let settings = Settings::of_host(&npmrc);
         settings.provide(&provided)?;
         provided.update("no-engine", include_bytes!("../../../assets/no-engine.sh"), 0o755)?;
-        let explainer = Path::new(GUEST_PROVIDED).join("no-engine");
-        let engines = ENGINES.map(|name| (name.to_owned(), explainer.clone()));
-        set_links(
-            &provided.make_dir("bin")?,
-            &tools.links.clone().into_iter().chain(engines).collect(),
-        )?;
 
         let env = environment(project, tools, npmrc.cafile.is_some());
-        let shims = provided.make_dir("shims")?;
-        let furnishing = Self { lent, settings, shims, home: project.box_home(), env };
+        let furnishing = Self {
+            lent,
+            settings,
+            profile,
+            shims: provided.make_dir("shims")?,
+            bin: provided.make_dir("bin")?,
+            home: project.box_home(),
+            env,
+            stored: Mutex::default(),
+            post_create: Default::default(),
+        };
+        furnishing.add(supplied)?;
         // Only a running box can tell what its image holds. Until then, it holds what it last did.
         let in_image = |name: &str| name == "npm" || name == "npx" || furnishing.has_shim(name);
         furnishing.set_shims(|name| furnishing.lent.is_none() && in_image(name))?;
         Ok(furnishing)
+    }
+
+    /// Puts tools on the PATH, also of the programs that already run.
+    fn add(&self, supplied: Supplied) -> Result<()> {
+        let mut stored = lock(&self.stored);
+        stored.tools.extend(supplied.tools);
+        stored.env.extend(supplied.env);
+        let mut links = self.lent.as_ref().map(|lent| lent.links.clone()).unwrap_or_default();
+        links.extend(stored.tools.iter().flat_map(Tool::links));
+        let explainer = Path::new(GUEST_PROVIDED).join("no-engine");
+        links.extend(ENGINES.map(|name| (name.to_owned(), explainer.clone())));
+        set_links(&self.bin, &links)
+    }
+
+    fn holds(&self, tool: &Tool) -> bool {
+        lock(&self.stored).tools.iter().any(|held| held.prefix() == tool.prefix())
+    }
+
+    fn has_stored(&self, program: &str) -> bool {
+        lock(&self.stored).tools.iter().any(|tool| tool.links().contains_key(program))
+    }
+
+    fn is_lent_or_stored(&self, program: &str) -> bool {
+        self.has_stored(program)
+            || self.lent.as_ref().is_some_and(|lent| lent.program(program).is_some())
+    }
+
+    fn is_in_home(&self, program: &str) -> bool {
+        let has = |home: Dir| {
+            OWN_PROGRAMS.iter().any(|bin| home.stat(format!("{bin}/{program}")).is_ok())
+        };
+        Dir::open(&self.home).is_ok_and(has)
     }
 
     pub fn has_shim(&self, program: &str) -> bool {
@@ -79,13 +137,8 @@ impl Furnishing {
 
     /// A shim for a program that the box lacks would make scripts believe that it is there.
     fn set_shims(&self, is_in_image: impl Fn(&str) -> bool) -> Result<()> {
-        let home = Dir::open(&self.home).ok();
         let is_there = |name: &&str| {
-            let in_home =
-                |bin| home.as_ref().is_some_and(|home| home.stat(format!("{bin}/{name}")).is_ok());
-            is_in_image(name)
-                || OWN_PROGRAMS.into_iter().any(in_home)
-                || self.lent.as_ref().is_some_and(|lent| lent.program(name).is_some())
+            is_in_image(name) || self.is_in_home(name) || self.is_lent_or_stored(name)
         };
         let links = programs().filter(is_there).map(|name| (name.to_owned(), GUEST_PROGRAM.into()));
         set_links(&self.shims, &links.collect())
@@ -98,10 +151,16 @@ impl Furnishing {
         Ok(())
     }
 
-    /// A shell script, which finds the real programs and not the shims.
+    /// A shell script, which finds the real programs and not the shims. The repo has no say in
+    /// its environment.
     pub fn spawn_past_shims(&self, script: &str) -> Spawn {
         let script = format!("PATH=${{PATH#{GUEST_SHIMS}:}}; {script}");
-        self.spawn(vec!["sh".into(), "-c".into(), script.into()], GUEST_HOME.into(), None)
+        let argv = vec!["sh".into(), "-c".into(), script.into()];
+        Spawn { argv, env: self.own_environment(), directory: GUEST_HOME.into(), terminal: None }
+    }
+
+    fn own_environment(&self) -> Environment {
+        [&self.env[..], &lock(&self.stored).env].concat()
     }
 
     /// A box that has this home and no workspace yet.
@@ -109,6 +168,7 @@ impl Furnishing {
         let mut mounts = vec![
             Mount::read_write(home, GUEST_HOME),
             Mount::read_only(project.dir().join("provided"), GUEST_PROVIDED),
+            Store::of(&project.home).mount()?,
         ];
         mounts.extend(self.lent.iter().flat_map(|lent| lent.mounts.clone()));
         std::fs::create_dir_all(project.backend_dir())?;
@@ -125,7 +185,9 @@ impl Furnishing {
     }
 
     pub fn spawn(&self, argv: Vec<OsString>, directory: PathBuf, terminal: Option<Size>) -> Spawn {
-        let mut env = self.env.clone();
+        let mut env = self.own_environment();
+        let is_free = |(name, _): &(String, _)| self.env.iter().all(|(own, _)| own != name);
+        env.extend(self.profile.devcontainer.env.clone().into_iter().filter(is_free));
         if terminal.is_some() {
             env.extend([("TERM", "xterm-256color"), ("COLORTERM", "truecolor")].map(owned));
         }
@@ -135,6 +197,22 @@ impl Furnishing {
 }
 
 impl LiveBox {
+    async fn has_program(&self, program: &str) -> Result<bool> {
+        Ok(self.furnishing.is_in_home(program) || self.is_given(program).await?)
+    }
+
+    /// Whether a box with an empty home would have the program too.
+    async fn is_given(&self, program: &str) -> Result<bool> {
+        let is_known = self.furnishing.is_lent_or_stored(program);
+        if is_known || self.furnishing.lent.is_some() {
+            return Ok(is_known);
+        }
+        let name = shlex::try_quote(program)?;
+        let script = format!("PATH=${{PATH#*{GUEST_PROVIDED}/bin:}}; command -v {name} >/dev/null");
+        let look = self.furnishing.spawn_past_shims(&script);
+        Ok(self.link.spawn(self.link.next_id(), look).await?.exit.await? == 0)
+    }
+
     /// An install may have brought a package manager, or taken one away.
     pub async fn refresh_shims(&self) -> Result<()> {
         let mut looks = Vec::new();
@@ -153,51 +231,6 @@ impl LiveBox {
 
 fn programs() -> impl Iterator<Item = &'static str> {
     MANAGERS.iter().flat_map(|manager| manager.programs).copied()
-}
-
-/// Built from nothing: no value of the host's environment is passed on.
-fn environment(project: &Project, tools: &Lent, npm_has_certificates: bool) -> Environment {
-    let own = [GUEST_SHIMS.to_owned()]
-        .into_iter()
-        .chain(OWN_PROGRAMS.map(|bin| format!("{GUEST_HOME}/{bin}")));
-    let lent = tools.path.iter().map(|folder| folder.to_string_lossy().into_owned());
-    let path: Vec<_> = own.chain([format!("{GUEST_PROVIDED}/bin")]).chain(lent).collect();
-    let mut env = Vec::from(
-        [
-            ("PATH", path.join(":").as_str()),
-            ("HOME", GUEST_HOME),
-            ("USER", "dev"),
-            ("LOGNAME", "dev"),
-            ("SHELL", "/bin/bash"),
-            ("LANG", "C.UTF-8"),
-            ("SAFEDEV_BOX", &project.name),
-            ("GIT_CONFIG_SYSTEM", &format!("{GUEST_PROVIDED}/gitconfig")),
-            ("npm_config_globalconfig", &format!("{GUEST_PROVIDED}/npmrc")),
-            ("XDG_CONFIG_DIRS", &format!("{GUEST_PROVIDED}/xdg:/etc/xdg")),
-        ]
-        .map(owned),
-    );
-    let proxy = format!("http://127.0.0.1:{PROXY_PORT}");
-    for (name, value) in
-        [("http_proxy", &*proxy), ("https_proxy", &proxy), ("no_proxy", "localhost,127.0.0.1,::1")]
-    {
-        env.extend([(name.to_owned(), value.to_owned()), (name.to_uppercase(), value.to_owned())]);
-    }
-    // Berry reads no others.
-    env.extend([("YARN_HTTP_PROXY", &*proxy), ("YARN_HTTPS_PROXY", &proxy)].map(owned));
-    // Node parses the whole bundle at each start, so it gets one only where the host's has one.
-    let node = "NODE_EXTRA_CA_CERTS";
-    let node_needs_it = npm_has_certificates || std::env::var_os(node).is_some();
-    for name in certificates::VARIABLES.iter().filter(|name| **name != node || node_needs_it) {
-        env.push(((*name).to_owned(), format!("{GUEST_PROVIDED}/certificates.pem")));
-    }
-    env.extend(MANAGERS.iter().flat_map(|manager| manager.defaults).copied().map(owned));
-    env.extend(tools.env.clone());
-    env
-}
-
-fn owned((name, value): (&str, &str)) -> (String, String) {
-    (name.to_owned(), value.to_owned())
 }
 
 fn set_links(folder: &Dir, links: &BTreeMap<String, PathBuf>) -> Result<()> {

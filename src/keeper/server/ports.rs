@@ -63,11 +63,15 @@ impl Keeper {
         let state = self.project().state;
         let mut wanted: BTreeMap<_, _> =
             state.pinned_ports.keys().map(|port| (*port, Vec::new())).collect();
-        for listener in listeners.into_iter().take(MOST_FORWARDS) {
-            let is_automatic = state.network() != Network::None
-                && !lock(&live.ports.closed).contains(&listener.port);
-            if is_automatic || wanted.contains_key(&listener.port) {
-                wanted.insert(listener.port, listener.argv);
+        // The repo names these, so they are judged like any listener, and never count as pinned.
+        let named = live.furnishing.profile.devcontainer.ports.iter();
+        let named = named.map(|port| (*port, vec!["devcontainer.json".to_owned()]));
+        let listening = listeners.into_iter().take(MOST_FORWARDS).map(|it| (it.port, it.argv));
+        for (port, argv) in named.chain(listening) {
+            let is_automatic =
+                state.network() != Network::None && !lock(&live.ports.closed).contains(&port);
+            if is_automatic || wanted.contains_key(&port) {
+                wanted.insert(port, argv);
             }
         }
         let terms = |port: &u16| (state.mode, state.pinned_ports.get(port).copied());

@@ -3,28 +3,21 @@
 //! The fetch runs in a throwaway box that has the user's registry settings and no repo. What it
 //! shows is kept, for all projects, until those settings change.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::sync::{Arc, Mutex};
+use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use color_eyre::eyre::{Result, WrapErr};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use tokio::sync::OnceCell;
-use tokio::time::{Instant, timeout_at};
 
-use super::connections::{self, Source};
-use super::link::{Arrival, Link};
+use super::Keeper;
+use super::furnish::throwaway::Errand;
 use super::live::LiveBox;
-use super::{Keeper, blocking};
-use crate::backend::{self, Plan};
-use crate::base::dir::Dir;
-use crate::base::lock;
 use crate::base::stored::Stored;
 use crate::install::{MANAGERS, Manager};
 use crate::net::{Rule, Target};
-use crate::project::Config;
-use crate::relay::protocol::{PROXY_PORT, Task};
 
 const TIME_TO_FETCH: Duration = Duration::from_secs(30);
 /// Offline, a fetch shows only its first host. That serves for this long, over restarts too.
@@ -94,10 +87,15 @@ impl Keeper {
             .collect();
 
         if !unknown.is_empty() {
-            let probed = self.probe(live, &unknown).await;
-            let (successes, targets) = probed.wrap_err("cannot learn where the registries are")?;
-            for (manager, succeeded) in unknown.into_iter().zip(successes) {
-                let rules = targets.iter().map(Rule::for_target).collect();
+            let fetch = |it: &&Manager| {
+                format!("cd \"$(mktemp -d)\" && {{ {}; }} >/dev/null 2>&1", it.probe)
+            };
+            let scripts = unknown.iter().map(fetch).collect();
+            let errand = Errand { name: "probe", home: None, scripts, time_limit: TIME_TO_FETCH };
+            let probed = self.run_errand(live, errand).await;
+            let probed = probed.wrap_err("cannot learn where the registries are")?;
+            for (manager, (succeeded, _)) in unknown.into_iter().zip(probed.results) {
+                let rules = probed.reached.iter().map(Rule::for_target).collect();
                 let expires = (!succeeded).then(|| Timestamp::now() + UNCONFIRMED_LIFE);
                 learned.registries.insert(key(manager), Lesson { rules, expires });
             }
@@ -105,68 +103,5 @@ impl Keeper {
         }
         let known = MANAGERS.iter().filter_map(|manager| learned.registries.remove(&key(manager)));
         Ok(known.flat_map(|lesson| lesson.rules).collect())
-    }
-
-    /// Whether each manager's fetch worked, and what they asked for. They run side by side.
-    async fn probe(
-        self: &Arc<Self>,
-        live: &Arc<LiveBox>,
-        managers: &[&Manager],
-    ) -> Result<(Vec<bool>, BTreeSet<Target>)> {
-        let project = self.project();
-        let (kind, scratch) = (project.state.backend, project.dir().join("probe"));
-        let top = Dir::open(&project.dir())?;
-        top.remove_tree("probe")?;
-        ["probe/home", "probe/backend"]
-            .iter()
-            .try_for_each(|folder| top.make_dir(folder).map(drop))?;
-        let plan =
-            live.furnishing.plan(&project, &Config::load(&project.home)?, &scratch.join("home"))?;
-        let plan =
-            Plan { name: format!("{}-probe", plan.name), dir: scratch.join("backend"), ..plan };
-        let (name, dir) = (plan.name.clone(), plan.dir.clone());
-
-        let started = blocking(move || backend::of(kind)?.start(&plan, &|_| ())).await?;
-        let (link, seen) = (Link::new(started.link)?, Arc::new(Mutex::default()));
-        let serve = link.listen(|arrival| {
-            if let Arrival::Connection { to, stream, permit, .. } = arrival {
-                connections::accept(self, Source::Probe(seen.clone()), to, stream, permit);
-            }
-        });
-        let fetch_all = async {
-            for port in live
-                .named_registries()
-                .iter()
-                .filter_map(Rule::host_port)
-                .chain([PROXY_PORT])
-                .collect::<BTreeSet<_>>()
-            {
-                link.request(Task::Listen { port }).await?;
-            }
-            let (mut fetches, mut successes) = (Vec::new(), Vec::new());
-            for manager in managers {
-                let script =
-                    format!("cd \"$(mktemp -d)\" && {{ {}; }} >/dev/null 2>&1", manager.probe);
-                let fetch = live.furnishing.spawn_past_shims(&script);
-                fetches.push(link.spawn(link.next_id(), fetch).await?);
-            }
-            let deadline = Instant::now() + TIME_TO_FETCH;
-            for fetch in fetches {
-                successes.push(matches!(timeout_at(deadline, fetch.exit).await, Ok(Ok(0))));
-            }
-            Ok((successes, std::mem::take(&mut *lock(&seen))))
-        };
-        let outcomes = tokio::select! {
-            outcomes = fetch_all => outcomes,
-            () = serve => Err(color_eyre::eyre::eyre!("the throwaway box ended")),
-        };
-        let mut running = started.running;
-        blocking(move || {
-            running.stop()?;
-            backend::of(kind)?.destroy(&name, &dir)?;
-            Ok(top.remove_tree("probe")?)
-        })
-        .await?;
-        outcomes
     }
 }

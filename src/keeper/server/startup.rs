@@ -6,14 +6,13 @@ use std::sync::{Arc, Mutex};
 use color_eyre::eyre::{Result, WrapErr, bail};
 
 use super::caller::{Caller, Hold, Serve};
-use super::furnish::Furnishing;
+use super::furnish::{Furnishing, toolchains};
 use super::guard::Depth;
 use super::link::{Arrival, Link};
 use super::live::LiveBox;
 use super::stages::Stages;
 use super::{Keeper, blocking, checks, connections, installs, shutdown, upkeep};
 use crate::backend::{self, Boundary, Plan, Started};
-use crate::base::dir::Dir;
 use crate::base::lock;
 use crate::guard::mounts::{self, Lending};
 use crate::keeper::calls::Up;
@@ -21,7 +20,8 @@ use crate::keeper::protocol::Event;
 use crate::keeper::state::Status;
 use crate::project::{Config, Network, Project};
 use crate::relay::protocol::{PROXY_PORT, Task};
-use crate::toolchain::{Lent, profile};
+use crate::toolchain::Lent;
+use crate::toolchain::profile::Profile;
 use crate::{agent, git};
 
 impl Serve for Up {
@@ -119,13 +119,14 @@ impl Keeper {
                 live.refresh_shims().await?;
             }
             self.apply_rules(&live).await?;
-            Ok((passed, self.begin_guarding(&live, lending.hidden, &stages.caller).await?))
+            let hidden = self.begin_guarding(&live, lending.hidden, &stages.caller).await?;
+            stages.done(passed);
+            toolchains::after_start(&project, &live, stages).await.map(|()| hidden)
         };
-        let (passed, hidden) = match checked.await {
+        let hidden = match checked.await {
             Ok(lines) => lines,
             Err(error) => return shutdown::end(self, &live).await.and(Err(error)),
         };
-        stages.done(passed);
 
         stages.begin("Ready");
         let lent = live.furnishing.lent.as_ref().map(|lent| {
@@ -163,15 +164,16 @@ fn build(project: &Project, config: &Config, stages: &Stages) -> Result<Built> {
 
     stages.begin("Project profile");
     let agents = agent::all(config)?;
-    let lent = backend.runs_host_tools().then(|| {
+    let mut lent = backend.runs_host_tools().then(|| {
         let agents = agents.iter().map(|agent| agent.program.as_str());
         Lent::from_host(project.root(), &project.home.private_paths(), agents)
     });
-    stages.done(profile_lines(project, lent.as_ref())?);
+    let profile = Profile::of(Some(project), config)?;
+    let supplied = toolchains::before_start(project, &profile, lent.as_mut(), stages)?;
 
     stages.begin("Sandbox config");
-    let furnishing =
-        Furnishing::prepare(project, lent).wrap_err("cannot prepare the box's settings")?;
+    let furnishing = Furnishing::prepare(project, lent, profile, supplied)
+        .wrap_err("cannot prepare the box's settings")?;
     let mut plan = furnishing.plan(project, config, &project.box_home())?;
     let lending = mounts::of(project, config)?;
     plan.mounts.extend(lending.mounts.clone());
@@ -195,19 +197,6 @@ fn build(project: &Project, config: &Config, stages: &Stages) -> Result<Built> {
     let started = backend.start(&plan, &|text| stages.progress(text))?;
     stages.done(vec![plan.name.clone()]);
     Ok(Built { started, boundary, plan, furnishing, git, lending })
-}
-
-fn profile_lines(project: &Project, lent: Option<&Lent>) -> Result<Vec<String>> {
-    let mut lines = Vec::new();
-    for (toolchain, manifest) in profile::detect(&Dir::open(project.root())?) {
-        let supply = match lent.map(|lent| lent.program(toolchain.program)) {
-            Some(Some(file)) => format!(": {}", file.display()),
-            Some(None) => format!(": this machine has no {} to lend", toolchain.program),
-            None => String::new(),
-        };
-        lines.push(format!("{} ({manifest}){supply}", toolchain.name));
-    }
-    Ok(if lines.is_empty() { vec!["no known manifest".into()] } else { lines })
 }
 
 fn policy_line(project: &Project) -> String {

@@ -2,6 +2,7 @@
 
 use crate::base::text::counted;
 use crate::keeper::calls::{Destroy, PlanDestroy, Up};
+use crate::keeper::rebuild;
 use crate::keeper::state::Status;
 use crate::project::Choices;
 use crate::tui::app::App;
@@ -95,11 +96,19 @@ pub fn confirm_destroy(app: &mut App, client: Handle, doomed: &[String]) {
 }
 
 pub fn build(app: &mut App, client: &Handle) {
-    let kind = client.project().state.backend;
+    let project = client.project().clone();
+    let kind = project.state.backend;
     app.work(
-        format!("Building the image for {kind}"),
+        format!("Updating tools and the image for {kind}"),
         false,
-        move |worker| crate::keeper::build_image(kind, &|text| worker.show_progress(text)),
-        |app, outcome| app.tell(outcome),
+        move |worker| rebuild(&project.home, Some(&project), kind, &|it| worker.show_progress(it)),
+        |app, lines| {
+            let body = lines.iter().map(|line| match line {
+                Ok(news) => Paragraph::bullet(Role::Text, news),
+                Err(fault) => Paragraph::bullet(Role::Danger, fault),
+            });
+            let role = if lines.iter().all(Result::is_ok) { Role::Good } else { Role::Warning };
+            app.show(Sheet::new("Tools and image", role, body.collect()).acknowledge());
+        },
     );
 }
