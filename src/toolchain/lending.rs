@@ -134,6 +134,16 @@ impl Lent {
         self.path.insert(0, bin);
     }
 
+    /// In a box rustup cannot install what a repo asks for, and would refuse to run without it.
+    pub(super) fn keep_rustup_at_default(&mut self) {
+        let default = || {
+            let (_, rustup) = self.env.iter().find(|(name, _)| name == "RUSTUP_HOME")?;
+            let settings = std::fs::read_to_string(Path::new(rustup).join("settings.toml")).ok()?;
+            Some(settings.parse::<toml::Table>().ok()?.get("default_toolchain")?.as_str()?.into())
+        };
+        self.env.extend(default().map(|name| ("RUSTUP_TOOLCHAIN".to_owned(), name)));
+    }
+
     fn shows(&self, path: &Path) -> bool {
         let is_lent =
             |mount: &Mount| path.starts_with(&mount.guest) || mount.guest.starts_with(path);

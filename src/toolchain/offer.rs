@@ -1,11 +1,13 @@
 //! What a box has of a toolchain before the store is asked: from the host, or from its image.
 
+use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
 use super::Lent;
 use super::pin::{dotted, numbers};
 use super::profile::Need;
+use crate::base::process::find_program;
 use crate::project::{Home, Project};
 
 /// Keeps a tool from fetching another version of itself just to say which it is.
@@ -38,13 +40,17 @@ impl Offer {
         if let Some((pin, file)) = &need.pin
             && let Some(copy) = lent.newest(toolchain, pin)
         {
-            // rustup's own programs read that file, and go on honouring `cargo +nightly`.
-            if !(copy.manager == "rustup" && file.starts_with("rust-toolchain")) {
+            // rustup finds a toolchain of this very name by itself, and keeps `cargo +nightly` working.
+            if !(file.starts_with("rust-toolchain") && copy.version.starts_with(&format!("{pin}-")))
+            {
                 lent.prefer(copy.bin);
             }
             return Self::judge(need, copy.manager, &copy.version);
         }
         let Some(file) = lent.program(&toolchain.program) else { return Self::Nothing };
+        if toolchain.program == "cargo" && need.is_pinned() {
+            lent.keep_rustup_at_default();
+        }
         let versions = need.pin.as_ref().and_then(|_| {
             package_version(&file, &toolchain.program).or_else(|| ask_version(need, lent, home))
         });
@@ -59,20 +65,24 @@ fn package_version(file: &Path, name: &str) -> Option<String> {
     Some(serde_json::from_slice::<serde_json::Value>(&manifest).ok()?["version"].as_str()?.into())
 }
 
-/// It runs on the host, so it must be a file that no box can write, and must not see the repo.
+/// It runs on the host, so it must be a file that no box can write or choose, and
+/// must not see the repo.
 fn ask_version(need: &Need, lent: &Lent, home: &Home) -> Option<String> {
-    use std::os::unix::process::CommandExt;
-
     let argv = need.toolchain.version_command();
     let file = lent.program(argv[0])?;
     let projects = Project::all(home).ok()?.0;
-    if file.starts_with(home.data_dir()) || projects.iter().any(|it| file.starts_with(it.root())) {
+    let folders = home.program_folders().ok()?;
+    // A link in another project's folder may have led to it.
+    let is_found_safely = !lent.links.contains_key(argv[0])
+        || find_program(argv[0], &folders)?.canonicalize().is_ok_and(|safe| safe == file);
+    let roots = projects.iter().map(Project::root);
+    if !is_found_safely || roots.chain([home.data_dir()]).any(|root| file.starts_with(root)) {
         return None;
     }
     let mut command = Command::new(file);
     command.arg0(argv[0]).args(&argv[1..]).current_dir("/").stdin(Stdio::null());
     command.env_clear().envs(lent.env.clone()).envs(STAY_OFFLINE);
-    command.env("PATH", std::env::join_paths(home.program_folders().ok()?).ok()?);
+    command.env("PATH", std::env::join_paths(folders).ok()?);
     let output = command.output().ok().filter(|output| output.status.success())?;
     Some(String::from_utf8_lossy(&output.stdout).into_owned())
 }

@@ -49,9 +49,9 @@ pub fn update(
     let updater = Installer::new(store.clone(), Effort::Update, progress);
     let mut lines = Vec::new();
     for Record { request, installed, .. } in store.records() {
-        let Some(old) = installed.clone() else {
+        let Some(old) = installed else {
             // The next start that wants it tries again.
-            store.turn(progress)?.save(&Record { request, installed, failure: None })?;
+            store.turn(progress)?.note_failure(&request, None)?;
             continue;
         };
         lines.push(match request.source {

@@ -16,7 +16,7 @@ use self::assemble::Assembly;
 use self::download::Downloader;
 use self::index::Index;
 use self::mirror::Mirror;
-use super::store::{Failure, Installed, Record, Request, Store, Tool, Turn, guest_folder};
+use super::store::{Failure, Installed, Request, Store, Tool, Turn, guest_folder};
 use crate::base::text::printable;
 
 pub const CHANNEL: &str = "conda-forge";
@@ -92,8 +92,7 @@ impl<'a> Installer<'a> {
         let pause = if is_unavailable { PAUSE_WHEN_UNAVAILABLE } else { PAUSE_AFTER_TROUBLE };
         let (reason, until) = (printable(reason), Timestamp::now() + pause);
         let failure = Failure { reason, is_unavailable, until, channel: channel_hash };
-        let installed = self.store.record(request).and_then(|record| record.installed);
-        turn.save(&Record { request: request.clone(), installed, failure: Some(failure.clone()) })?;
+        turn.note_failure(request, Some(failure.clone()))?;
         Err(Report::new(failure))
     }
 

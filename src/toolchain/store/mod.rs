@@ -155,7 +155,13 @@ impl Turn {
         self.store.hold(request, installed).ok_or_eyre("its folder has gone from the store")
     }
 
-    pub fn save(&self, record: &Record) -> Result<()> {
+    /// A tool that answers the request already goes on doing so.
+    pub fn note_failure(&self, request: &Request, failure: Option<Failure>) -> Result<()> {
+        let installed = self.store.record(request).and_then(|record| record.installed);
+        self.save(&Record { request: request.clone(), installed, failure })
+    }
+
+    fn save(&self, record: &Record) -> Result<()> {
         record.save(&self.store.record_file(&record.request))
     }
 }

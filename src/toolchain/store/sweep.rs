@@ -1,5 +1,6 @@
 //! Removing what nobody needs from the store.
 
+use std::cell::Cell;
 use std::collections::{BTreeSet, HashSet};
 use std::fs::{self, File};
 use std::os::unix::fs::MetadataExt;
@@ -20,9 +21,12 @@ pub struct Swept {
 impl Store {
     /// Removes the downloads, and every tool but those of these requests and of running boxes.
     pub fn sweep(&self, kept_keys: &BTreeSet<String>, progress: &dyn Fn(&str)) -> Result<Swept> {
-        // What a crash left there goes as the turn begins, and counts too.
-        let leftovers = disk_use(&self.0.join("staging"));
-        let turn = self.turn(progress)?;
+        // What a crash left there goes as the turn begins. After a wait it was someone's work.
+        let leftovers = Cell::new(disk_use(&self.0.join("staging")));
+        let turn = self.turn(&|waiting| {
+            leftovers.set(0);
+            progress(waiting);
+        })?;
         let records = self.records();
         let kept = records.iter().filter(|record| kept_keys.contains(&record.request.key()));
         let kept: Vec<_> = kept.filter_map(|it| Some(&*it.installed.as_ref()?.folder)).collect();
@@ -47,7 +51,7 @@ impl Store {
                 fs::remove_file(self.record_file(&record.request))?;
             }
         }
-        swept.bytes = leftovers + disk_use(&turn.staging());
+        swept.bytes = leftovers.get() + disk_use(&turn.staging());
         turn.top.remove_tree("staging")?;
         Ok(swept)
     }

@@ -16,12 +16,20 @@ use crate::toolchain::supply::Supplied;
 /// Where a program comes from when the box lacks it.
 #[derive(Clone, Copy)]
 pub enum Supply<'a> {
-    #[allow(dead_code, reason = "for the programs that agents and editors need")]
     Conda(&'a str),
     Npm(&'a str),
 }
 
-const NODE: &str = "nodejs";
+impl Supply<'_> {
+    fn request(self) -> Request {
+        match self {
+            Self::Conda(package) => Request::of(Source::Conda, package),
+            Self::Npm(package) => Request::of(Source::Npm, package),
+        }
+    }
+}
+
+const NODE: Supply = Supply::Conda("nodejs");
 
 impl Keeper {
     /// Returns when the program is on the box's PATH.
@@ -32,10 +40,7 @@ impl Keeper {
         supply: Supply<'_>,
         caller: &Caller,
     ) -> Result<()> {
-        let request = match supply {
-            Supply::Conda(package) => Request::of(Source::Conda, package),
-            Supply::Npm(package) => Request::of(Source::Npm, package),
-        };
+        let request = supply.request();
         let may_be_due = request.source == Source::Npm && live.furnishing.has_stored(program);
         if !may_be_due && live.has_program(program).await? {
             return Ok(());
@@ -62,7 +67,7 @@ impl Keeper {
         program: &str,
         caller: &Caller,
     ) -> Result<Tool> {
-        let node = || self.conda_tool(Request::of(Source::Conda, NODE), caller);
+        let node = || self.conda_tool(NODE.request(), caller);
         if !live.has_program("node").await? {
             self.put_on_path(live, node().await?).await?;
         }
