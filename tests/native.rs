@@ -7,10 +7,10 @@ use std::os::unix::net::UnixListener;
 
 use common::{Outcome, World, assert_has, scenario};
 
-fn up(world: &World, path: &[&str]) {
+fn up(world: &World, path: &[&str]) -> String {
     let folders = path.iter().map(|folder| format!("{}/{folder}:", world.home.display()));
     let path = folders.collect::<String>() + &std::env::var("PATH").unwrap();
-    Outcome::of(world.command(&["up", "--backend", "native"]).env("PATH", path)).ok();
+    Outcome::of(world.command(&["up", "--backend", "native"]).env("PATH", path)).ok()
 }
 
 fn add_program(world: &World, path: &str) {
@@ -109,5 +109,62 @@ fn a_later_host_socket_in_the_workspace_is_out_of_reach_exactly_where_the_screen
         assert_eq!(attempt.stderr.contains("EACCES"), is_claimed, "{attempt:?}");
         let own = format!("require('net').createServer().listen(process.argv[1], () => {connect})");
         world.safedev(&["run", "node", "-e", &own, "own.sock"]).ok();
+    });
+}
+
+#[test]
+fn a_pinned_version_that_a_version_manager_has_is_lent() {
+    scenario(|world| {
+        let wanted = [
+            ".nvm/versions/node/v18.20.1/bin/node",
+            ".local/share/mise/installs/python/3.9.2/bin/python3",
+            ".rustup/toolchains/1.80.0-x86_64-unknown-linux-gnu/bin/cargo",
+        ];
+        let others = [".nvm/versions/node/v18.9.0/bin/node", ".nvm/versions/node/v22.1.0/bin/node"];
+        let others = others.iter().chain(&[".cargo/bin/cargo"]);
+        wanted.iter().chain(others).for_each(|program| add_program(world, program));
+        world.write("web/.nvmrc", "18\r\n");
+        world.write(".tool-versions", "python 3.9\nrust 1.80.0\n");
+        let shown = up(world, &[".nvm/versions/node/v22.1.0/bin", ".cargo/bin"]);
+        assert_eq!(Vec::from_iter(world.in_box("node; python3; cargo").ok().lines()), wanted);
+        assert_has(&shown, "(18 in web/.nvmrc): 18.20.1 from nvm");
+
+        // rustup would refuse to run for a toolchain that it lacks.
+        world.write("../.rustup/settings.toml", "default_toolchain = \"stable-x\"\n");
+        world.write("rust-toolchain.toml", "toolchain.channel = '1.2.3'\n");
+        world.safedev(&["stop"]).ok();
+        assert_has(&up(world, &[".cargo/bin"]), "stands in");
+        assert_eq!(world.in_box("echo $RUSTUP_TOOLCHAIN").ok(), "stable-x\n");
+    });
+}
+
+#[test]
+fn asking_for_a_version_runs_nothing_that_another_box_could_write() {
+    scenario(|world| {
+        let other = world.add_repo("blog");
+        Outcome::of(world.command(&["up"]).current_dir(other)).ok();
+        add_program(world, "blog/bin/tilt");
+        world.write("../blog/bin/tilt", &format!("#!/bin/sh\n: > {}/ran\n", world.root.display()));
+        world.write(".tool-versions", "tilt 1\n");
+        up(world, &["blog/bin"]);
+        assert!(!world.root.join("ran").exists());
+    });
+}
+
+#[test]
+fn a_nix_shell_lends_its_tools_without_the_daemon() {
+    scenario(|world| {
+        let (store, daemon) = (world.home.join("nix/store"), world.home.join("nix/var/socket"));
+        add_program(world, "nix/store/aaaa-library/say");
+        add_program(world, "nix/store/bbbb-hello/bin/hello");
+        let program = format!("#!/bin/sh\nexec {}/aaaa-library/say\n", store.display());
+        world.write(store.join("bbbb-hello/bin/hello"), &program);
+        std::fs::create_dir(daemon.parent().unwrap()).unwrap();
+        let _daemon = UnixListener::bind(&daemon).unwrap();
+        let shell = format!("NIX_STORE={0} PATH={0}/bbbb-hello/bin:$PATH", store.display());
+        let shown = world.on_host(&format!("{shell} safedev up --backend native")).ok();
+        assert_has(&shown, "the Nix store");
+        assert_has(&world.in_box("hello").ok(), "aaaa-library");
+        world.in_box(&format!("test -e {}", daemon.display())).failed();
     });
 }
