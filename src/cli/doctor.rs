@@ -9,7 +9,7 @@ use crate::base::text::{printable_lines, size};
 use crate::keeper::calls::HostEnvironment;
 use crate::net::Policy;
 use crate::project::{BackendKind, Config, Home, Project};
-use crate::{agent, backend};
+use crate::{agent, backend, toolchain};
 
 /// A toolchain and a few snapshots.
 const LEAST_FREE: u64 = 2 << 30;
@@ -57,7 +57,8 @@ pub fn run(place: &Place) -> Result<i32> {
             },
         )
     }));
-    // TOOLCHAINS
+    let toolchains = toolchain::diagnose(home, project).into_iter();
+    findings.extend(toolchains.map(|it| ("Toolchains", it.map_or_else(Finding::Fault, Finding::Fine))));
     for agent in agent::all(&config)? {
         findings.push(("Agents", check_agent(home, &agent)?));
     }
