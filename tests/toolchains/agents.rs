@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::common::{World, assert_has, scenario};
+use crate::common::{Outcome, World, assert_has, assert_lacks, cannot_run, scenario};
 use crate::mirrors;
 
 /// Its program is made by its install script, and tells what that script could see.
@@ -21,7 +21,7 @@ fn publish(world: &World, version: &str) {
 fn an_agent_is_installed_away_from_the_repo_shared_and_updated() {
     scenario(|world| {
         if world.on_host("command -v codex").status == Some(0) {
-            return crate::common::cannot_run("this machine has a codex to lend");
+            return cannot_run("this machine has a codex to lend");
         }
         let server = mirrors::npm(world, world.home.join("npm"));
         world.write(".devcontainer.json", r#"{"containerEnv": {"GREETING": "hello"}}"#);
@@ -38,12 +38,19 @@ fn an_agent_is_installed_away_from_the_repo_shared_and_updated() {
 
         let asked = server.requests().len();
         let mut elsewhere = world.command(&["codex", "--yes"]);
-        let elsewhere = crate::common::Outcome::of(elsewhere.current_dir(world.add_repo("blog")));
+        let elsewhere = Outcome::of(elsewhere.current_dir(world.add_repo("blog")));
         assert_has(&elsewhere.ok(), "agent 1.0.0");
         assert_eq!(server.requests().len(), asked);
 
         publish(world, "1.1.0");
         assert_has(&world.safedev(&["build"]).ok(), "updated at its next launch");
         assert_has(&launch().ok(), "agent 1.1.0");
+
+        world.on_host("rm ../npm/*").ok();
+        world.safedev(&["build"]).ok();
+        let not_updated = launch();
+        assert_has(&not_updated.stderr, "cannot update codex");
+        assert_has(&not_updated.ok(), "agent 1.1.0");
+        assert_lacks(&launch().stderr, "cannot update");
     });
 }

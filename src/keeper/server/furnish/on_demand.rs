@@ -4,13 +4,14 @@ use std::sync::Arc;
 
 use color_eyre::eyre::{Result, WrapErr, bail};
 
+use crate::base::text::printable_lines;
 use crate::keeper::protocol::Event;
 use crate::keeper::server::approvals::Asker;
 use crate::keeper::server::caller::Caller;
 use crate::keeper::server::live::LiveBox;
 use crate::keeper::server::{Keeper, blocking};
 use crate::toolchain::conda::{Effort, Installer};
-use crate::toolchain::store::{Request, Source, Store, Tool, Usage};
+use crate::toolchain::store::{Installed, Request, Source, Store, Tool, Usage};
 use crate::toolchain::supply::Supplied;
 
 /// Where a program comes from when the box lacks it.
@@ -71,7 +72,8 @@ impl Keeper {
         if !live.has_program("node").await? {
             self.put_on_path(live, node().await?).await?;
         }
-        let present = match Store::of(&self.project().home).find(&request) {
+        let store = Store::of(&self.project().home);
+        let present = match store.find(&request) {
             Some(tool) if !tool.installed.is_due => return Ok(tool),
             present => present,
         };
@@ -83,8 +85,11 @@ impl Keeper {
         };
         match (install.await, present) {
             (Err(error), Some(old)) => {
-                caller.tell(Event::Notice(format!("cannot update {program}: {error:#}")));
-                Ok(old)
+                let reason = printable_lines(&format!("{error:#}"));
+                caller.tell(Event::Notice(format!("cannot update {program}: {reason}")));
+                // Otherwise every launch would wait for the same failure.
+                let installed = Installed { is_due: false, ..old.installed.clone() };
+                blocking(move || store.turn(&|_| ())?.answer(&old.request, installed)).await
             }
             (outcome, _) => outcome,
         }
