@@ -308,3 +308,15 @@ fn private_dependency_folders_stay_off_the_host_and_are_still_rolled_back() {
         );
     });
 }
+
+#[test]
+fn completions_and_the_man_page_know_every_command() {
+    scenario(|world| {
+        let complete =
+            "eval \"$(safedev completions Bash)\"; COMP_WORDS=(safedev roll) COMP_CWORD=1
+            _safedev safedev roll safedev; echo $COMPREPLY";
+        assert_eq!(world.on_host(complete).ok(), "rollback\n");
+        assert_has(&world.safedev(&["man"]).ok(), "safedev rollback [OPTIONS]");
+        assert!(!world.state.exists());
+    });
+}

@@ -16,6 +16,7 @@ const EXAMPLES: &str = "\
 Examples:
   safedev                          open the dashboard
   safedev shell                    open a shell in this repo's box
+  safedev claude 'fix the tests'   hand the repo to an agent, with your login lent
   safedev run --yes npm install    install in the box, after a snapshot
   safedev inspect last             see what that did
   safedev rollback                 take it back";
@@ -145,6 +146,13 @@ pub enum Command {
         #[arg(long)]
         all: bool,
     },
+    /// Print the completion script for a shell
+    Completions {
+        #[arg(ignore_case = true)]
+        shell: clap_complete::Shell,
+    },
+    /// Print the man page
+    Man,
 }
 
 #[derive(clap::Args)]

@@ -58,7 +58,8 @@ pub fn run(place: &Place) -> Result<i32> {
         )
     }));
     let toolchains = toolchain::diagnose(home, project).into_iter();
-    findings.extend(toolchains.map(|it| ("Toolchains", it.map_or_else(Finding::Fault, Finding::Fine))));
+    findings
+        .extend(toolchains.map(|it| ("Toolchains", it.map_or_else(Finding::Fault, Finding::Fine))));
     for agent in agent::all(&config)? {
         findings.push(("Agents", check_agent(home, &agent)?));
     }

@@ -10,6 +10,7 @@ mod history;
 mod lifecycle;
 mod list;
 mod locate;
+mod manual;
 mod net;
 mod output;
 mod port;
@@ -31,6 +32,12 @@ use crate::tui;
 /// Gives the exit status.
 pub fn main() -> Result<i32> {
     let Args { project, command } = Args::parse();
+    // A package's build has no home to keep state in.
+    match command {
+        Some(Command::Completions { shell }) => return manual::completions(shell).map(|()| 0),
+        Some(Command::Man) => return manual::man().map(|()| 0),
+        _ => {}
+    }
     let home = Home::from_env()?;
     let place = Place { home: &home, given: project };
     let Some(command) = command else { return overview(home, false) };
@@ -48,6 +55,7 @@ pub fn main() -> Result<i32> {
             let launch = Launch { program: Program::Editor, subfolder: "".into(), yes: false };
             return run::run(place.known()?.project().clone(), launch);
         }
+        Command::Completions { .. } | Command::Man => Ok(()),
         Command::Doctor => return doctor::run(&place),
         Command::Secret(command) => secret::run(&place, command),
         Command::Auth(args) => secret::auth(&place, args),

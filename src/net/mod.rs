@@ -12,7 +12,6 @@ mod target;
 pub mod tunnel;
 pub mod upstream;
 
-pub use self::secrets::authority;
 pub use address::Class;
 pub use policy::{Policy, Standing, Verdict};
 pub use rule::Rule;

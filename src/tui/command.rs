@@ -106,7 +106,7 @@ commands! {
         Rules, "rules", "A", "Edit the network rules";
         Secrets, "secrets", "K", "Lend or revoke secrets and logins";
         Ports, "ports", "", "Edit the forwarded ports";
-        Build, "build", "", "Build the backend's image afresh";
+        Build, "build", "", "Update the tools and the backend's image";
         Destroy, "destroy", "D", "Destroy the box";
     }
     Dashboard {

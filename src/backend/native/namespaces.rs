@@ -69,10 +69,11 @@ fn fix(setting: impl Fn(&str) -> Option<String>, program: &str) -> String {
     } else if is("kernel/unprivileged_userns_clone", "0") {
         sysctl("kernel.unprivileged_userns_clone=1")
     } else if is("kernel/apparmor_restrict_unprivileged_userns", "1") {
+        let profile = include_str!("../../../assets/safedev.apparmor");
+        let profile = profile.replace("\"/usr/local/bin/safedev\"", &format!("{program:?}"));
         format!(
             "AppArmor restricts them. To allow them for SafeDev alone, save this as \
-             /etc/apparmor.d/safedev:\n\n  abi <abi/4.0>,\n  profile safedev {program:?} \
-             flags=(unconfined) {{\n    userns,\n  }}\n\n\
+             /etc/apparmor.d/safedev:\n\n{profile}\n\
              Then run: sudo apparmor_parser -r /etc/apparmor.d/safedev"
         )
     } else {

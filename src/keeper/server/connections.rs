@@ -45,7 +45,7 @@ pub enum Source {
         live: Arc<LiveBox>,
         from_port: u16,
     },
-    /// A package manager's trivial fetch, in a box with no repo. What it asks for is a registry.
+    /// A package manager's fetch for SafeDev, in a box with no repo. What it asks for is a registry.
     Probe(Arc<Mutex<BTreeSet<Target>>>),
 }
 
@@ -137,7 +137,7 @@ impl Connection {
             }
         };
         entry.rule =
-            if is_probe { "learning where the registry is" } else { &opened.reason }.into();
+            if is_probe { "a fetch by SafeDev's throwaway box" } else { &opened.reason }.into();
         keeper.log_connection(&entry);
         let mut traffic = Traffic::default();
         let outcome = self.carry(opened, &mut traffic).await;

@@ -23,7 +23,7 @@ use crate::base::dir::Dir;
 use crate::base::lock;
 use crate::git;
 use crate::install::MANAGERS;
-use crate::net::authority::Authority;
+use crate::net::secrets::Authority;
 use crate::project::{Config, Project};
 use crate::relay::protocol::{
     Environment, GUEST_HOME, GUEST_PROGRAM, GUEST_PROVIDED, GUEST_SHIMS, Spawn,

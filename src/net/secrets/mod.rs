@@ -1,7 +1,7 @@
 //! Lending a secret without giving it away: the box holds a placeholder, and the proxy puts the real
 //! value on requests to the secret's own hosts.
 
-pub mod authority;
+mod authority;
 pub mod intercept;
 mod mask;
 mod push;

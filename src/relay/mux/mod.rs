@@ -29,7 +29,7 @@ const CHUNK: usize = 32 << 10;
 /// What one channel may have under way in one direction.
 const WINDOW: usize = 128 << 10;
 /// Further descriptors arrive closed. With the window, this bounds what a box can make the host hold.
-const MOST_CHANNELS: usize = 1024;
+const MOST_CHANNELS: usize = 2048;
 
 /// Both ends count the descriptors that were passed, so a number is never used twice.
 type ChannelId = u64;
