@@ -156,10 +156,10 @@ fn github(world: &World) -> Server {
 fn an_ssh_remote_is_pushed_over_https_with_the_hosts_gh_login() {
     scenario(|world| {
         let _github = github(world);
-        world.write(
-            "../bin/gh",
-            &format!("#!/bin/sh\n[ \"$*\" = 'auth token --hostname github.com' ] && echo {TOKEN}"),
-        );
+        let gh =
+            "#!/bin/sh\n[ \"$*\" = 'auth token --hostname github.com' ] && cat ~/.config/gh/token";
+        world.write("../bin/gh", gh);
+        world.write("../.config/gh/token", TOKEN);
         world.on_host("chmod +x ../bin/gh; PATH=~/bin:$PATH safedev up").ok();
         let pushed =
             || world.on_host("git -C ../remote.git branch --format='%(refname:short)'").ok();
