@@ -78,12 +78,11 @@ fn the_real_agents_are_installed_on_a_host_without_node() {
         let _conda = mirrors::conda(world, fetched("conda"));
         let _npm = mirrors::npm(world, fetched("npm"));
         up_on_a_bare_host(world);
-        let agents = safedev::agent::built_in().iter();
         let mut news = String::new();
-        for agent in agents.filter(|agent| ["codex", "claude"].contains(&agent.name.as_str())) {
-            let launched = world.safedev(&[&agent.name, "--yes", "--", "--version"]);
+        for agent in ["codex", "claude"] {
+            let launched = world.safedev(&[agent, "--yes", "--", "--version"]);
             news += &launched.stderr;
-            assert_has(&launched.ok().to_lowercase(), &agent.name);
+            assert_has(&launched.ok().to_lowercase(), agent);
         }
         assert_has(&news, "Installing nodejs");
         assert_has(&news, "Installing @openai/codex");
