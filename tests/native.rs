@@ -5,7 +5,7 @@ mod common;
 
 use std::os::unix::net::UnixListener;
 
-use common::{Outcome, World, assert_has, scenario};
+use common::{Outcome, Tool, World, assert_has, scenario, scenario_with};
 
 fn up(world: &World, path: &[&str]) -> String {
     let folders = path.iter().map(|folder| format!("{}/{folder}:", world.home.display()));
@@ -80,6 +80,22 @@ fn version_managers_lend_their_tools_without_the_credentials_beside_them() {
         );
         assert_eq!(world.in_box(&format!("grep -rl canary {}", world.home.display())).stdout, "");
         assert_has(&world.in_box("touch $(type -ap cargo | sed -n 2p)").failed(), "Read-only");
+    });
+}
+
+#[test]
+fn the_real_rustup_runs_a_lent_toolchain() {
+    scenario_with(&[Tool("rustup")], |world| {
+        let toolchain = format!("stable-{}-unknown-linux-gnu", std::env::consts::ARCH);
+        let cargo = format!(".rustup/toolchains/{toolchain}/bin/cargo");
+        add_program(world, &cargo);
+        let settings = format!("version = '12'\ndefault_toolchain = '{toolchain}'\n");
+        world.write("../.rustup/settings.toml", &settings);
+        let install = "mkdir -p ~/.cargo/bin && cp $(command -v rustup) ~/.cargo/bin/cargo";
+        assert_has(&world.on_host(&format!("{install} && ~/.cargo/bin/cargo")).ok(), &cargo);
+        up(world, &[".cargo/bin"]);
+        // This home lies in the box's own /tmp. The folders of a real one are read-only there.
+        assert_has(&world.in_box("chmod a-w $RUSTUP_HOME && cargo --version").ok(), &cargo);
     });
 }
 

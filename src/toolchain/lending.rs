@@ -208,9 +208,11 @@ impl Lender<'_> {
         let Some(proxies) = folder("CARGO_HOME", ".cargo").map(|cargo| cargo.join("bin")) else {
             return;
         };
-        for path in [rustup.join("toolchains"), rustup.join("settings.toml"), proxies.clone()] {
-            self.lend(&path, &[]);
+        // rustup fails to start if it has to make `update-hashes` and cannot.
+        for name in ["toolchains", "settings.toml", "update-hashes"] {
+            self.lend(&rustup.join(name), &[]);
         }
+        self.lend(&proxies, &[]);
         self.lent.env.push(("RUSTUP_HOME".into(), rustup.to_string_lossy().into()));
         self.lent.sources.push("rustup".into());
         self.defaults.push((proxies.clone(), proxies));

@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-/// An npm package and its version, a Python one as `name==version`, or `cargo`.
+/// An npm package and its version, a Python one as `name==version`, `cargo` or `rustup`.
 pub struct Tool(pub &'static str);
 
 pub const CODEX: Tool = Tool("@openai/codex@0.177.4");
@@ -28,6 +28,8 @@ echo '#!/bin/sh
 PATH=$(dirname "$(readlink -f "$0")")/../bin:$PATH exec cargo "$@"' > .bin/cargo
 chmod +x .bin/cargo
 "#;
+const RUSTUP_ITSELF: &str =
+    r#"mkdir -p node_modules/.bin && cp "$(command -v rustup)" node_modules/.bin/"#;
 
 impl Tool {
     /// The folder that holds its `node_modules`.
@@ -39,6 +41,7 @@ impl Tool {
         if !folder.join("fetched").exists() {
             let script = match self.0 {
                 "cargo" => FROM_RUSTUP,
+                "rustup" => RUSTUP_ITSELF,
                 package if package.contains("==") => FROM_PIP,
                 _ => r#"npm install "$0" --prefix ."#,
             };
