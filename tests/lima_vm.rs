@@ -84,7 +84,11 @@ fn the_vm_is_as_big_as_ps_says_is_fenced_in_and_goes_with_its_box() {
         let connect = format!("timeout 10 bash -c ': </dev/tcp/192.168.5.2/{port}'");
         as_root_in(&vm, &connect).failed();
         as_root_in(&vm, &format!("nft delete table inet safedev && {connect}")).ok();
-        world.in_box(&connect).failed();
+        canary.accept().unwrap();
+        // In the box the relay takes every connection, so only the canary can tell where it ends.
+        world.in_box(&format!("timeout 10 cat </dev/tcp/192.168.5.2/{port}"));
+        canary.set_nonblocking(true).unwrap();
+        assert!(canary.accept().is_err());
 
         world.safedev(&["destroy", "--yes"]).ok();
         assert!(!folder(&vm).exists());
