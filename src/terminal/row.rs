@@ -165,8 +165,10 @@ impl Row {
 /// Text in the default colours keeps the colours that `buffer` already has there.
 pub fn paint(rows: &[Row], area: Rect, buffer: &mut Buffer) {
     let visible = area.intersection(buffer.area);
-    for position in visible.positions() {
-        buffer[position].set_symbol(" ");
+    for line in visible.rows().filter(|line| !line.is_empty()) {
+        let start = buffer.index_of(line.x, line.y);
+        let cells = buffer.content[start..][..line.width.into()].iter_mut();
+        cells.filter(|cell| cell.symbol() != " ").for_each(|cell| _ = cell.set_symbol(" "));
     }
     for (y, row) in (area.top()..area.bottom()).zip(rows).filter(|(y, _)| *y >= visible.top()) {
         for (cols, text, style) in row.cells() {

@@ -79,7 +79,7 @@ fn serve(app: &mut App, outer: &mut Outer, messages: &Receiver<Message>) -> Resu
         if let Some(ending) = app.ending.take() {
             return Ok(ending);
         }
-        if app.changed && Instant::now() >= next_frame {
+        if app.changed && (std::mem::take(&mut app.has_echo) || Instant::now() >= next_frame) {
             app.changed = false;
             app.hits = outer.draw(|buffer| view::draw(app, buffer))?;
             next_frame = Instant::now() + TIME_BETWEEN_FRAMES;

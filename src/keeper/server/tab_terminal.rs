@@ -22,9 +22,11 @@ use crate::terminal::{Effects, Emulator, Seen, Size};
 
 /// Between two screens for one viewer. The first after a pause, such as a key's echo, goes at once.
 const FRAME_INTERVAL: Duration = Duration::from_millis(8);
-const LARGEST_READ: usize = 64 * 1024;
-/// While a program floods, each step of a key's way to another tab waits for one such read.
-const LARGEST_READ_IN_A_FLOOD: usize = 4 * 1024;
+const LARGEST_READ: usize = 16 * 1024;
+/// What is taken in before viewers are told, so that they seldom see half of a program's frame.
+const LARGEST_TURN: usize = 64 * 1024;
+/// While a program floods, each step of a key's way to another tab waits for one such turn.
+const LARGEST_TURN_IN_A_FLOOD: usize = 8 * 1024;
 const MOST_QUEUED_WRITES: usize = 64;
 /// Something that the program left running may keep its terminal open for ever.
 const TIME_FOR_LAST_OUTPUT: Duration = Duration::from_millis(100);
@@ -85,21 +87,22 @@ impl Tab {
 
     async fn read_output(&self, keeper: &Keeper) {
         let (mut buffer, mut is_flood) = (vec![0; LARGEST_READ], false);
-        let mut read_waiting = |pty: &OwnedFd| {
-            let buffer =
-                &mut buffer[..if is_flood { LARGEST_READ_IN_A_FLOOD } else { LARGEST_READ }];
-            // A PTY gives a few kilobytes at a time, so take all that it has before drawing.
-            let mut length = rustix::io::read(pty, &mut buffer[..])?;
-            while let Ok(more @ 1..) = rustix::io::read(pty, &mut buffer[length..]) {
-                length += more;
+        let mut take_turn = |pty: &OwnedFd| {
+            let most = if is_flood { LARGEST_TURN_IN_A_FLOOD } else { LARGEST_TURN };
+            let (mut length, mut taken) = (rustix::io::read(pty, &mut buffer[..])?, 0);
+            // A PTY gives a few kilobytes at a time, and fetches the next while these are parsed.
+            while length > 0 {
+                let effects = lock(&self.emulator).feed(&buffer[..length]);
+                self.take_effect(keeper, effects);
+                taken += length;
+                is_flood = taken + length > most;
+                length =
+                    if is_flood { 0 } else { rustix::io::read(pty, &mut buffer[..]).unwrap_or(0) };
             }
-            is_flood = length == buffer.len();
-            Ok((length > 0).then(|| lock(&self.emulator).feed(&buffer[..length])))
+            Ok(taken)
         };
-        while let Ok(Some(effects)) = self.pty.async_io(Interest::READABLE, &mut read_waiting).await
-        {
+        while let Ok(1..) = self.pty.async_io(Interest::READABLE, &mut take_turn).await {
             self.redrawn.send_replace(());
-            self.take_effect(keeper, effects);
             tokio::task::yield_now().await;
         }
         self.phase.send_if_modified(|phase| {

@@ -120,6 +120,7 @@ impl App {
         let Some(tab) = self.tabs.focused_mut() else { return };
         // A program that has not started has no line, and its login must be free to ask.
         (tab.scroll, tab.is_mid_line) = (None, is_mid_line && tab.id.is_some());
+        self.awaits_echo = Some(tab.serial);
         if !tab.write(&encode(tab.screen.modes())) {
             self.warn("The program is not reading, so what you typed was dropped");
         }

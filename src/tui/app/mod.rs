@@ -79,6 +79,8 @@ pub struct App {
     pub hits: Hits,
     /// The screen must be drawn again.
     pub changed: bool,
+    /// The change is a tab's first since a key went to it, which waits for no frame's turn.
+    pub has_echo: bool,
     pub requests: Vec<Request>,
     pub ending: Option<Ending>,
     /// Only figures have changed, which can wait for the next tick.
@@ -87,6 +89,7 @@ pub struct App {
     has_focus: bool,
     /// The tab that was last told that it has the focus.
     told_of_focus: Option<Serial>,
+    awaits_echo: Option<Serial>,
     press: Option<mouse::Press>,
 }
 
@@ -115,12 +118,14 @@ impl App {
             screen: Rect::default(),
             hits: Hits::new(),
             changed: true,
+            has_echo: false,
             requests: Vec::new(),
             ending: None,
             is_stale: false,
             last_tick: now,
             has_focus: true,
             told_of_focus: None,
+            awaits_echo: None,
             press: None,
         })
     }

@@ -189,6 +189,7 @@ impl App {
             Event::Screen(update) => {
                 tab.screen.apply(update);
                 self.changed |= visible.contains(&serial) && tab.scroll.is_none();
+                self.has_echo |= self.awaits_echo.take_if(|typed_in| *typed_in == serial).is_some();
             }
             Event::History(mut page) => {
                 self.changed = true;
