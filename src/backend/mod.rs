@@ -54,8 +54,13 @@ pub trait Backend: Send + Sync {
         Ok(None)
     }
 
+    /// Lets it get on with a box whose plan still lacks its mounts, while those are worked out.
+    fn foresee(&mut self, _plan: &Plan) -> Result<()> {
+        Ok(())
+    }
+
     /// The box must end when the link closes, so that it cannot outlive its keeper.
-    fn start(&self, plan: &Plan, progress: &dyn Fn(&str)) -> Result<Started>;
+    fn start(&mut self, plan: &Plan, progress: &dyn Fn(&str)) -> Result<Started>;
 
     /// Removes what a stopped box has outside [`Plan::dir`].
     fn destroy(&self, name: &str, dir: &Path) -> Result<()>;
@@ -85,7 +90,7 @@ pub trait Running: Send {
 pub fn of(kind: BackendKind) -> Result<Box<dyn Backend>> {
     match kind {
         #[cfg(target_os = "linux")]
-        BackendKind::Native => Ok(Box::new(native::Native)),
+        BackendKind::Native => Ok(Box::new(native::Native::default())),
         BackendKind::Docker | BackendKind::Podman => Ok(Box::new(container::Container(kind))),
         BackendKind::Lima => Ok(Box::new(lima::Lima)),
         #[cfg(not(target_os = "linux"))]

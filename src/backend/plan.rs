@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::base::dir::if_exists;
 use crate::project::config::Resources;
+use crate::project::{Config, Project};
 use crate::relay::protocol::GUEST_PROVIDED;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -47,6 +48,18 @@ pub struct Plan {
 }
 
 impl Plan {
+    pub fn without_mounts(project: &Project, config: &Config) -> io::Result<Self> {
+        fs::create_dir_all(project.backend_dir())?;
+        Ok(Self {
+            name: project.name.clone(),
+            hostname: project.repo_name().replace(['.', '_'], "-"),
+            dir: project.backend_dir(),
+            mounts: Vec::new(),
+            withheld: [project.home.private_paths(), vec![project.root().to_owned()]].concat(),
+            resources: config.resources.clone(),
+        })
+    }
+
     /// The host's trusted certificates, as the keeper has gathered them for the box.
     pub fn certificates(&self) -> io::Result<String> {
         let provided = self.mounts.iter().find(|mount| mount.guest == Path::new(GUEST_PROVIDED));

@@ -49,7 +49,7 @@ impl Backend for Container {
         Ok(Some(builder.mend(&image)?.unwrap_or(image).name))
     }
 
-    fn start(&self, plan: &Plan, progress: &dyn Fn(&str)) -> Result<Started> {
+    fn start(&mut self, plan: &Plan, progress: &dyn Fn(&str)) -> Result<Started> {
         let engine = Engine::connect(self.0)?;
         let name = container_name(&plan.name, &plan.dir);
         // Before the mounts are looked at, so that nothing is left that could still change them.

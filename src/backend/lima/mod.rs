@@ -45,7 +45,7 @@ impl Backend for Lima {
         Base::new(&lima, &machine, &config.lima.packages)?.remake(certificates, progress).map(Some)
     }
 
-    fn start(&self, plan: &Plan, progress: &dyn Fn(&str)) -> Result<Started> {
+    fn start(&mut self, plan: &Plan, progress: &dyn Fn(&str)) -> Result<Started> {
         let (lima, config) = usable()?;
         let machine = Machine::new(&plan.resources, &config.lima, lima.home())?;
         let base = Base::new(&lima, &machine, &config.lima.packages)?;

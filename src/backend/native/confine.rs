@@ -9,14 +9,14 @@ use landlock::{
 };
 
 use super::root::SCRATCH;
-use crate::backend::{Access, Plan};
+use crate::backend::{Access, Mount};
 
 /// The newest version that these rules were written for. Older kernels enforce what they can.
 const LANDLOCK: ABI = ABI::V9;
 
 /// A second wall behind the mounts. Gives its name for the screen, unless the kernel has none.
-pub fn landlock(plan: &Plan) -> Result<Option<&'static str>> {
-    let planned = plan.mounts.iter().filter(|mount| mount.access == Access::ReadWrite);
+pub fn landlock(mounts: &[Mount]) -> Result<Option<&'static str>> {
+    let planned = mounts.iter().filter(|mount| mount.access == Access::ReadWrite);
     let own = SCRATCH.iter().chain(&["/dev", "/proc"]).map(Path::new);
     let writable = planned.map(|mount| mount.guest.as_path()).chain(own);
     // Never granting this keeps out a socket that a host process opens in the workspace. Sockets

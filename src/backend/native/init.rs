@@ -11,6 +11,7 @@ use rustix::process::{self, Pid, PidfdFlags, Signal, WaitOptions};
 
 use super::limits::{Held, Limits};
 use super::{Blueprint, Built, confine, namespaces, root};
+use crate::backend::Mount;
 use crate::base::process::shed_inheritance;
 use crate::relay::guest::{self, privileges, seccomp};
 use crate::relay::wire::{self, BOX_FRAME_LIMIT, Inbox};
@@ -23,7 +24,7 @@ pub fn main() -> Result<()> {
     let mut inbox = Inbox::new(BOX_FRAME_LIMIT);
     let (blueprint, _) = inbox.receive(&link)?.ok_or_eyre("no plan for the box")?;
 
-    let built: Built = build(&blueprint, &link).map_err(|error| format!("{error:#}"));
+    let built: Built = build(&blueprint, &link, &mut inbox).map_err(|error| format!("{error:#}"));
     wire::send(&link, &built, &[])?;
     if built.is_ok() {
         guest::serve(link, inbox)?;
@@ -32,7 +33,11 @@ pub fn main() -> Result<()> {
 }
 
 /// Returns only in the box's first process, or with an error.
-fn build(blueprint: &Blueprint, link: &UnixStream) -> Result<(Vec<String>, Held)> {
+fn build(
+    blueprint: &Blueprint,
+    link: &UnixStream,
+    inbox: &mut Inbox,
+) -> Result<(Vec<String>, Held)> {
     let host_user_is_root = process::geteuid().is_root();
     let limits = Limits::prepare(&blueprint.plan);
     namespaces::enter()?;
@@ -42,9 +47,11 @@ fn build(blueprint: &Blueprint, link: &UnixStream) -> Result<(Vec<String>, Held)
     process::set_parent_process_death_signal(Some(Signal::KILL))?;
     let held = limits.enter()?;
     namespaces::furnish(&blueprint.plan.hostname)?;
-    root::build_and_enter(blueprint, host_user_is_root)?;
+    let root = root::Root::build(blueprint, host_user_is_root)?;
+    let (mounts, _): (Vec<Mount>, _) = inbox.receive(link)?.ok_or_eyre("no mounts for the box")?;
+    root.complete_and_enter(&mounts)?;
     privileges::drop_all().wrap_err("cannot drop the box's privileges")?;
-    let landlock = confine::landlock(&blueprint.plan).wrap_err("cannot apply Landlock")?;
+    let landlock = confine::landlock(&mounts).wrap_err("cannot apply Landlock")?;
     seccomp::install().wrap_err("cannot install the seccomp filter")?;
 
     let always = ["namespaces", "no capabilities", "seccomp"].into_iter();

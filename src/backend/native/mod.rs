@@ -34,9 +34,13 @@ use crate::relay::wire::{self, BOX_FRAME_LIMIT, Inbox};
 pub const BOX_ROLE: &str = "__box";
 pub const PROBE_ROLE: &str = "__probe";
 
-pub struct Native;
+#[derive(Default)]
+pub struct Native {
+    /// A box that is waiting for its mounts.
+    begun: Option<NativeBox>,
+}
 
-/// The first message to the monitor.
+/// The first message to the monitor. The second is the plan's mounts.
 #[derive(Serialize, Deserialize)]
 struct Blueprint {
     plan: Plan,
@@ -63,22 +67,16 @@ impl Backend for Native {
         true
     }
 
-    fn start(&self, plan: &Plan, _: &dyn Fn(&str)) -> Result<Started> {
-        let program = std::env::current_exe().and_then(|path| path.canonicalize());
-        let program =
-            program.wrap_err("the safedev program was replaced; run the command again")?;
-        let (link, theirs) = UnixStream::pair()?;
-        let monitor = own_program(BOX_ROLE)?
-            .env_clear()
-            .stdin(OwnedFd::from(theirs))
-            .stdout(Stdio::null())
-            .stderr(Stdio::null())
-            .spawn()
-            .wrap_err("cannot start the box's first process")?;
-        let mut running =
-            NativeBox { monitor, link: link.try_clone()?, meter: Meter::default(), watchdog: None };
+    fn foresee(&mut self, plan: &Plan) -> Result<()> {
+        self.begun = Some(NativeBox::begin(plan)?);
+        Ok(())
+    }
 
-        wire::send(&link, &Blueprint { plan: plan.clone(), program }, &[])?;
+    fn start(&mut self, plan: &Plan, _: &dyn Fn(&str)) -> Result<Started> {
+        let mut running = self.begun.take().map_or_else(|| NativeBox::begin(plan), Ok)?;
+        let link = running.link.try_clone()?;
+        // A box that could not be begun has hung up, and has said why.
+        let _ = wire::send(&link, &plan.mounts, &[]);
         let (built, _) = Inbox::new(BOX_FRAME_LIMIT)
             .receive::<Built>(&link)?
             .ok_or_eyre("the box's first process ended while it was being set up")?;
@@ -107,6 +105,26 @@ struct NativeBox {
     link: UnixStream,
     meter: Meter,
     watchdog: Option<Watchdog>,
+}
+
+impl NativeBox {
+    fn begin(plan: &Plan) -> Result<Self> {
+        let program = std::env::current_exe().and_then(|path| path.canonicalize());
+        let program =
+            program.wrap_err("the safedev program was replaced; run the command again")?;
+        let (link, theirs) = UnixStream::pair()?;
+        let monitor = own_program(BOX_ROLE)?
+            .env_clear()
+            .stdin(OwnedFd::from(theirs))
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn()
+            .wrap_err("cannot start the box's first process")?;
+        let begun = Self { monitor, link, meter: Meter::default(), watchdog: None };
+        let plan = Plan { mounts: Vec::new(), ..plan.clone() };
+        wire::send(&begun.link, &Blueprint { plan, program }, &[])?;
+        Ok(begun)
+    }
 }
 
 impl Running for NativeBox {

@@ -1,5 +1,6 @@
 //! The box's file system: an allow-list of the host's system folders, and what the plan adds.
 
+use std::os::fd::OwnedFd;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
@@ -10,7 +11,7 @@ use rustix::process::{chdir, pivot_root};
 
 use super::mount::{self, DEVICE, NewRoot, READ_ONLY, WRITABLE};
 use super::{Blueprint, etc, limits};
-use crate::backend::{Access, lend};
+use crate::backend::{Access, Mount, lend};
 use crate::base::dir::Dir;
 use crate::relay::protocol::GUEST_PROGRAM;
 
@@ -25,40 +26,56 @@ const DEVICES: &[&str] = &["null", "zero", "full", "random", "urandom", "tty"];
 
 pub const SCRATCH: &[&str] = &["/tmp", "/var/tmp", "/dev/shm"];
 
-pub fn build_and_enter(blueprint: &Blueprint, host_user_is_root: bool) -> Result<()> {
-    let plan = &blueprint.plan;
-    let base = mount::create("tmpfs", &[("mode", "755")], WRITABLE)
-        .and_then(|base| {
-            move_mount(&base, "", CWD, &plan.dir, MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH)?;
-            Ok(base)
-        })
-        .wrap_err("cannot make the box's root folder")?;
-    let root = NewRoot(Dir::open(&plan.dir)?);
+pub struct Root {
+    root: NewRoot,
+    base: OwnedFd,
+    /// Where it is in the host's file system.
+    staged: PathBuf,
+}
 
-    let mut withheld = plan.withheld.clone();
-    withheld.extend(NOT_SYSTEM.iter().map(PathBuf::from));
-    for lent in SYSTEM.iter().flat_map(|folder| lend(folder.as_ref(), &withheld)) {
-        root.bind(&lent.host, &lent.guest, READ_ONLY)?;
-    }
-    etc::build(&root, &plan.hostname)?;
-    devices(&root)?;
-    let size = limits::scratch_bytes(&plan.resources).to_string();
-    for folder in SCRATCH {
-        root.mount("tmpfs", folder, &[("mode", "1777"), ("size", &size)], WRITABLE)?;
-    }
-    processes(&root, &plan.dir.join("proc"), host_user_is_root)?;
-    root.bind(&blueprint.program, GUEST_PROGRAM.as_ref(), READ_ONLY)?;
-    for planned in &plan.mounts {
-        let flags = if planned.access == Access::ReadWrite { WRITABLE } else { READ_ONLY };
-        root.bind(&planned.host, &planned.guest, flags)?;
+impl Root {
+    /// With what every box has.
+    pub fn build(blueprint: &Blueprint, host_user_is_root: bool) -> Result<Self> {
+        let plan = &blueprint.plan;
+        let base = mount::create("tmpfs", &[("mode", "755")], WRITABLE)
+            .and_then(|base| {
+                move_mount(&base, "", CWD, &plan.dir, MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH)?;
+                Ok(base)
+            })
+            .wrap_err("cannot make the box's root folder")?;
+        let root = NewRoot(Dir::open(&plan.dir)?);
+
+        let mut withheld = plan.withheld.clone();
+        withheld.extend(NOT_SYSTEM.iter().map(PathBuf::from));
+        for lent in SYSTEM.iter().flat_map(|folder| lend(folder.as_ref(), &withheld)) {
+            root.bind(&lent.host, &lent.guest, READ_ONLY)?;
+        }
+        etc::build(&root, &plan.hostname)?;
+        devices(&root)?;
+        let size = limits::scratch_bytes(&plan.resources).to_string();
+        for folder in SCRATCH {
+            root.mount("tmpfs", folder, &[("mode", "1777"), ("size", &size)], WRITABLE)?;
+        }
+        processes(&root, &plan.dir.join("proc"), host_user_is_root)?;
+        root.bind(&blueprint.program, GUEST_PROGRAM.as_ref(), READ_ONLY)?;
+        Ok(Self { root, base, staged: plan.dir.clone() })
     }
 
-    mount::restrict(&base, READ_ONLY, false).wrap_err("cannot make the box's root read-only")?;
-    chdir(&plan.dir)
-        .and_then(|()| pivot_root(".", "."))
-        .and_then(|()| unmount(".", UnmountFlags::DETACH))
-        .and_then(|()| chdir("/"))
-        .wrap_err("cannot leave the host's file system behind")
+    pub fn complete_and_enter(self, mounts: &[Mount]) -> Result<()> {
+        let Self { root, base, staged } = self;
+        for planned in mounts {
+            let flags = if planned.access == Access::ReadWrite { WRITABLE } else { READ_ONLY };
+            root.bind(&planned.host, &planned.guest, flags)?;
+        }
+
+        mount::restrict(&base, READ_ONLY, false)
+            .wrap_err("cannot make the box's root read-only")?;
+        chdir(&staged)
+            .and_then(|()| pivot_root(".", "."))
+            .and_then(|()| unmount(".", UnmountFlags::DETACH))
+            .and_then(|()| chdir("/"))
+            .wrap_err("cannot leave the host's file system behind")
+    }
 }
 
 fn devices(root: &NewRoot) -> Result<()> {

@@ -171,17 +171,9 @@ impl Furnishing {
             Store::of(&project.home).mount()?,
         ];
         mounts.extend(self.lent.iter().flat_map(|lent| lent.mounts.clone()));
-        std::fs::create_dir_all(project.backend_dir())?;
         std::fs::create_dir_all(home)?;
         self.place_settings(home)?;
-        Ok(Plan {
-            name: project.name.clone(),
-            hostname: project.repo_name().replace(['.', '_'], "-"),
-            dir: project.backend_dir(),
-            mounts,
-            withheld: [project.home.private_paths(), vec![project.root().to_owned()]].concat(),
-            resources: config.resources.clone(),
-        })
+        Ok(Plan { mounts, ..Plan::without_mounts(project, config)? })
     }
 
     pub fn spawn(&self, argv: Vec<OsString>, directory: PathBuf, terminal: Option<Size>) -> Spawn {

@@ -158,7 +158,8 @@ impl Keeper {
 }
 
 fn build(project: &Project, config: &Config, stages: &Stages) -> Result<Built> {
-    let backend = backend::of(project.state.backend)?;
+    let mut backend = backend::of(project.state.backend)?;
+    backend.foresee(&Plan::without_mounts(project, config)?)?;
     let git = git::Shared::open(project.root(), &project.workspace(), &project.git_dir())?;
     stages.done(vec![format!("{} at {}", project.root().display(), project.workspace().display())]);
 
