@@ -11,7 +11,8 @@ use std::time::{Duration, Instant};
 
 use color_eyre::eyre::{Result, bail, ensure};
 use safedev::keeper::Client;
-use safedev::keeper::calls::{Launch, OpenTab, Program};
+use safedev::keeper::calls::{Launch, OpenTab};
+use safedev::keeper::state::Program;
 use safedev::project::{Choices, Found, Home, Project};
 use safedev::terminal::pty::Pty;
 use sysinfo::{Pid, ProcessesToUpdate, System};

@@ -320,3 +320,15 @@ fn completions_and_the_man_page_know_every_command() {
         assert!(!world.state.exists());
     });
 }
+
+#[test]
+fn a_diff_shows_the_text_of_many_files_and_large_ones() {
+    scenario(|world| {
+        world.safedev(&["snapshot"]).ok();
+        world.on_host("for n in $(seq 100 130); do { seq 150000; echo mark $n; } > f$n; done").ok();
+        let diff = world.safedev(&["diff"]).ok();
+        let lines = diff.lines().filter(|line| line.starts_with('f') || line.contains("mark"));
+        let expected = (100..=130).flat_map(|n| [format!("f{n}: added"), format!("+mark {n}")]);
+        assert_eq!(lines.map(str::trim).collect::<Vec<_>>(), expected.collect::<Vec<_>>());
+    });
+}

@@ -4,7 +4,7 @@
 mod common;
 
 use common::registry::{self, MARKER, TOKEN};
-use common::{World, assert_has, assert_lacks, scenario};
+use common::{World, assert_has, assert_lacks, scenario, wait_until};
 
 /// Answers the install's question on a terminal, and gives the question and the exit status.
 fn answer(world: &World, args: &[&str], keys: &str) -> (String, i32) {
@@ -198,5 +198,38 @@ fn each_mode_sets_its_own_terms() {
         assert_eq!(installed(), (true, true));
         install("locked", &["--yes"]).ok();
         assert_eq!(installed(), (true, false), "the lockfile's version, and no scripts");
+    });
+}
+
+#[test]
+fn rolling_an_install_back_ends_what_its_script_left_running() {
+    scenario(|world| {
+        let _server = registry::start(world);
+        let script = "setsid sleep 100.003 >/dev/null 2>&1 & touch planted";
+        world.write(
+            "package.json",
+            &serde_json::json!({ "scripts": { "postinstall": script } }).to_string(),
+        );
+        world.safedev(&["run", "--yes", "npm", "install"]).ok();
+        assert_has(&world.safedev(&["rollback", "--yes"]).ok(), "Ends: sleep 100.003");
+    });
+}
+
+#[test]
+fn a_registry_that_could_not_be_learned_at_first_is_learned_while_the_box_runs() {
+    scenario(|world| {
+        let _server = registry::start(world);
+        assert_has(&world.in_box("curl -s http://files.test:4873/").stdout, "it is a registry");
+        world.safedev(&["stop"]).ok();
+        let file = world.state.join("registries.json");
+        let mut learned: serde_json::Value = serde_json::from_str(&world.read(&file)).unwrap();
+        let soon = jiff::Timestamp::now() + jiff::SignedDuration::from_secs(3);
+        for lesson in learned["registries"].as_object_mut().unwrap().values_mut() {
+            *lesson = serde_json::json!({ "rules": [], "expires": soon });
+        }
+        world.write(file, &learned.to_string());
+        wait_until("the registry", || {
+            world.in_box("curl -s http://files.test:4873/").stdout.contains("it is a registry")
+        });
     });
 }

@@ -5,7 +5,7 @@ mod common;
 
 use std::os::unix::net::UnixListener;
 
-use common::{Outcome, Tool, World, assert_has, scenario, scenario_with};
+use common::{Outcome, Tool, World, assert_has, scenario, scenario_with, wait_until};
 
 fn up(world: &World, path: &[&str]) -> String {
     let folders = path.iter().map(|folder| format!("{}/{folder}:", world.home.display()));
@@ -182,5 +182,23 @@ fn a_nix_shell_lends_its_tools_without_the_daemon() {
         assert_has(&shown, "the Nix store");
         assert_has(&world.in_box("hello").ok(), "aaaa-library");
         world.in_box(&format!("test -e {}", daemon.display())).failed();
+    });
+}
+
+#[test]
+fn a_baseline_that_is_being_renewed_does_not_take_in_a_commands_damage() {
+    scenario(|world| {
+        let mut shell = world.command(&["shell"]);
+        Outcome::of(shell.stdin(std::process::Stdio::null())).ok();
+        world.safedev(&["stop"]).ok();
+        // Holding the store draws the renewal out.
+        let store = std::fs::File::open(world.client().project().snapshots_dir()).unwrap();
+        store.lock().unwrap();
+        Outcome::of(&mut shell).ok();
+        wait_until("the renewal", || world.client().state().unwrap().busy.is_some());
+        world.in_box("rm README").ok();
+        drop(store);
+        world.safedev(&["rollback", "--yes"]).ok();
+        assert_eq!(world.read("README"), "hello\n");
     });
 }

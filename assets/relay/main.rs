@@ -6,6 +6,7 @@ mod base {
 }
 
 mod relay {
+    pub mod files;
     pub mod guest;
     pub mod mux;
     pub mod protocol;

@@ -9,10 +9,10 @@ use serde::{Deserialize, Serialize};
 
 use super::Agent;
 use super::settings::{self, Settings};
-use crate::base::dir::{Dir, if_exists, if_usable};
+use crate::base::dir::{Dir, if_usable};
 use crate::base::stored::Stored;
-use crate::base::text::{counted, size};
-use crate::project::Project;
+use crate::base::text::{counted, printable, size};
+use crate::project::{BoxFolders, Project};
 
 const MOST_FILES: usize = 10_000;
 const MOST_BYTES: u64 = 256 << 20;
@@ -22,8 +22,8 @@ const LEFT_BEHIND: &[&str] = &[".git", ".system", "node_modules", ".venv", "__py
 /// Paths are below the agent's folder.
 #[derive(Default)]
 pub struct Carried {
-    /// Each with the host's file.
-    files: BTreeMap<PathBuf, PathBuf>,
+    /// Each with its text and mode.
+    files: BTreeMap<PathBuf, (Vec<u8>, u32)>,
     settings: BTreeMap<String, Settings>,
     bytes: u64,
 }
@@ -46,12 +46,13 @@ impl Agent {
         project: &Project,
         is_secret: fn(&Path, &[u8]) -> bool,
     ) -> Result<Carried> {
-        let (mut carried, projects) = (Carried::default(), Project::all(&project.home)?.0);
+        let (mut carried, of_boxes) = (Carried::default(), BoxFolders::of(&project.home)?);
+        let resolve = |path: &Path| of_boxes.resolve(path).ok().filter(|real| real.exists());
         let Some(folder) = self.setup_folder() else { return Ok(carried) };
         let mut pending: Vec<_> =
             self.carry.iter().map(|it| (PathBuf::from(it), folder.join(it), Vec::new())).collect();
         while let Some((name, path, mut above)) = pending.pop() {
-            let Some(real) = resolve(&path, &projects).filter(|it| !above.contains(it)) else {
+            let Some(real) = resolve(&path).filter(|it| !above.contains(it)) else {
                 continue;
             };
             let metadata = real.metadata()?;
@@ -73,16 +74,17 @@ impl Agent {
                     counted(MOST_FILES as u64, "file"),
                     size(MOST_BYTES)
                 );
-                if !is_secret(&name, &std::fs::read(&real)?) {
-                    carried.files.insert(name, real);
+                let bytes = of_boxes.read(&real, MOST_BYTES);
+                let bytes = bytes.wrap_err_with(|| format!("cannot read {}", printable(&real)))?;
+                if !is_secret(&name, &bytes) {
+                    carried.files.insert(name, (bytes, metadata.permissions().mode()));
                 }
             }
         }
         for (name, keys) in &self.carry_settings {
-            let Some(file) = resolve(&folder.join(name), &projects) else { continue };
-            let read = std::fs::read_to_string(&file)
-                .map_err(Into::into)
-                .and_then(|it| settings::parse(name.as_ref(), &it));
+            let Some(file) = resolve(&folder.join(name)) else { continue };
+            let read = (of_boxes.read(&file, MOST_BYTES).map_err(Into::into))
+                .and_then(|it| settings::parse(name.as_ref(), str::from_utf8(&it)?));
             let mut wanted = read.wrap_err_with(|| format!("cannot read {}", file.display()))?;
             wanted.retain(|key, _| keys.contains(key));
             carried.settings.insert(name.clone(), wanted);
@@ -105,10 +107,9 @@ impl Agent {
         for stale in before.files.difference(&now.files) {
             if_usable(home.remove(self.folder.join(stale)))?;
         }
-        for (name, source) in &carried.files {
-            let (target, mode) = (self.folder.join(name), source.metadata()?.permissions().mode());
-            let Some(bytes) = if_exists(std::fs::read(source))? else { continue };
-            let copied = home.update(&target, &bytes, mode & 0o755 | 0o600);
+        for (name, (bytes, mode)) in &carried.files {
+            let target = self.folder.join(name);
+            let copied = home.update(&target, bytes, mode & 0o755 | 0o600);
             copied.wrap_err_with(|| format!("cannot write ~/{} in the box", target.display()))?;
         }
         for file in self.carry_settings.keys() {
@@ -140,25 +141,4 @@ impl Carried {
             });
         files.chain(settings).collect::<Vec<_>>().join("; ")
     }
-}
-
-/// Follows the user's links, but none that lies in a project, where a box could have made it.
-fn resolve(path: &Path, projects: &[Project]) -> Option<PathBuf> {
-    let mut pending: Vec<PathBuf> = path.iter().rev().map(PathBuf::from).collect();
-    let (mut real, mut links) = (PathBuf::new(), 0);
-    while let Some(name) = pending.pop() {
-        let next = real.join(&name);
-        match next.read_link() {
-            _ if name == Path::new("..") => drop(real.pop()),
-            Ok(_) if links > 40 || projects.iter().any(|it| real.starts_with(it.root())) => {
-                return None;
-            }
-            Ok(target) => {
-                links += 1;
-                pending.extend(target.iter().rev().map(PathBuf::from));
-            }
-            Err(_) => real = next,
-        }
-    }
-    real.exists().then_some(real)
 }

@@ -5,6 +5,7 @@ use std::fs::File;
 use std::io::{self, Read, Write};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path};
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -33,6 +34,17 @@ impl Dir {
     }
 
     fn descend(&self, path: &Path, create: bool) -> io::Result<Self> {
+        #[cfg(target_os = "linux")]
+        if path.components().all(|component| matches!(component, Component::Normal(_))) {
+            // One call for the whole way. The steps below make folders, and name what is wrong.
+            match fs::openat2(self, path, FOLDER, Mode::empty(), fs::ResolveFlags::NO_SYMLINKS) {
+                Ok(opened) => return Ok(Self(opened)),
+                Err(Errno::NOENT) if !create && path != Path::new("") => {
+                    return Err(Errno::NOENT.into());
+                }
+                Err(_) => {}
+            }
+        }
         let mut current: Option<Self> = None;
         for component in path.components() {
             let name = match component {
@@ -86,13 +98,24 @@ impl Dir {
 
     /// Reads a regular file of at most `limit` bytes.
     pub fn read(&self, path: impl AsRef<Path>, limit: u64) -> io::Result<Vec<u8>> {
-        let mut bytes = Vec::new();
-        self.file(path)?.take(limit.saturating_add(1)).read_to_end(&mut bytes)?;
+        let bytes = self.read_start(path, limit.saturating_add(1))?;
         if bytes.len() as u64 > limit {
             let message = format!("larger than the limit of {limit} bytes");
             return Err(io::Error::new(io::ErrorKind::FileTooLarge, message));
         }
         Ok(bytes)
+    }
+
+    /// The first `limit` bytes of a regular file.
+    pub fn read_start(&self, path: impl AsRef<Path>, limit: u64) -> io::Result<Vec<u8>> {
+        let file = self.file(path)?;
+        // Room for all of it spares a read at each doubling of the buffer.
+        let mut bytes = Vec::with_capacity(file.metadata()?.len().min(limit).min(1 << 20) as usize);
+        file.take(limit).read_to_end(&mut bytes).map(|_| bytes)
+    }
+
+    pub fn read_link(&self, path: impl AsRef<Path>) -> io::Result<Vec<u8>> {
+        self.in_parent(path, |dir, name| Ok(fs::readlinkat(dir, name, Vec::new())?.into_bytes()))
     }
 
     /// Creates a file that does not exist yet, in a folder that does.
@@ -255,7 +278,8 @@ pub fn replace_users(file: &Path, bytes: &[u8]) -> io::Result<()> {
     let file = file.canonicalize().unwrap_or_else(|_| file.to_owned());
     let (folder, name) = file.parent().zip(file.file_name()).ok_or_else(|| escapes(&file))?;
     std::fs::create_dir_all(folder)?;
-    Dir::open(folder)?.write_durably(name, bytes, 0o600)
+    let permissions = file.metadata().map_or(0o600, |old| old.mode() & 0o777);
+    Dir::open(folder)?.write_durably(name, bytes, permissions)
 }
 
 pub fn kind(stat: &Stat) -> FileType {

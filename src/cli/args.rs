@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use clap::{Parser, Subcommand};
 
-use crate::keeper::calls::Program;
+use crate::keeper::state::Program;
 use crate::net::Rule;
 use crate::project::journal::ActionId;
 use crate::project::{BackendKind, Mode, Network};

@@ -9,13 +9,13 @@ use crate::keeper::calls::{AllowEditors, Up};
 use crate::project::{Mode, editors};
 
 pub fn ssh_config(place: &Place, yes: bool) -> Result<()> {
-    let client = Client::new(place.known_or_added(Default::default(), false)?);
+    let client = place.client()?;
     allow(&client, yes, "")?;
     output::line(editors::ssh_config(client.project())?.trim_end())
 }
 
 pub fn open(place: &Place, editor: Option<&str>, yes: bool) -> Result<()> {
-    let client = Client::new(place.known_or_added(Default::default(), false)?);
+    let client = place.client()?;
     let editor = editors::find(client.project(), editor)?;
     allow(&client, yes, " This also adds one Include line to ~/.ssh/config.")?;
     // An editor would give up on a box that is slow to start.

@@ -8,12 +8,11 @@ use super::locate::Place;
 use super::{args, output};
 use crate::base::text::{counted, printable};
 use crate::guard::secrets::Visibility;
-use crate::keeper::Client;
 use crate::keeper::calls::{DiffGuarded, Linger, ListGuarded, SetVisibility, SettleReview};
 
 /// Without files, it lists the secrets.
 pub fn set(place: &Place, files: &[PathBuf], visibility: Visibility) -> Result<()> {
-    let client = Client::new(place.known_or_added(Default::default(), false)?);
+    let client = place.client()?;
     if files.is_empty() {
         let secrets = output::call(&client, ListGuarded)?.secrets.into_iter();
         return output::table(

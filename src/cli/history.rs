@@ -2,16 +2,15 @@
 
 use std::path::PathBuf;
 
-use color_eyre::eyre::{Result, bail};
+use color_eyre::eyre::Result;
 use serde::Serialize;
 
 use super::args::{self, WhichAction};
 use super::locate::Place;
 use super::{output, prompt};
 use crate::base::text::{counted, local_time, printable, size};
-use crate::keeper::Client;
 use crate::keeper::calls::{
-    Diff, DiffFile, Inspect, Linger, ListSnapshots, PlanRollback, RecoverRef, Rollback,
+    Diff, DiffFiles, Inspect, Linger, ListSnapshots, PlanRollback, RecoverRef, Rollback,
     RollbackTarget, Span, TakeSnapshot,
 };
 use crate::project::journal::{Action, ChangeCounts};
@@ -21,7 +20,7 @@ const MOST_LISTED: usize = 20;
 const MOST_TEXTS: usize = 500;
 
 pub fn snapshot(place: &Place, json: bool) -> Result<()> {
-    let client = Client::new(place.known_or_added(Default::default(), false)?);
+    let client = place.client()?;
     let snapshot = output::call(&client, TakeSnapshot)?;
     if json {
         return output::json(&snapshot);
@@ -58,14 +57,18 @@ pub fn diff(place: &Place, args: &args::Diff) -> Result<()> {
     } else if changes.is_empty() {
         return output::line("No files changed.");
     }
-    let (folded, mut texts_left) = (Folded::of(&changes), MOST_TEXTS);
+    let folded = Folded::of(&changes);
+    let (first, rest) = folded.split();
+    let paths = first.iter().chain(rest).take(MOST_TEXTS).map(|change| change.path.clone());
+    let (mut unasked, mut texts) = (paths.collect::<Vec<_>>(), Vec::new().into_iter());
     let mut show = |change: &&Change| {
         output::line(format!("{}: {}{}", change.path, change.kind, change.path.warning()))?;
-        let Some(fewer) = texts_left.checked_sub(1) else { return Ok(()) };
-        texts_left = fewer;
-        output::diff(output::call(&client, DiffFile { span, path: change.path.clone() })?)
+        if texts.len() == 0 && !unasked.is_empty() {
+            texts = output::call(&client, DiffFiles { span, paths: unasked.clone() })?.into_iter();
+            unasked.drain(..texts.len());
+        }
+        texts.next().map_or(Ok(()), output::diff)
     };
-    let (first, rest) = folded.split();
     first.iter().try_for_each(&mut show)?;
     let folders = folded.folders.iter();
     output::lines(
@@ -80,6 +83,7 @@ pub fn diff(place: &Place, args: &args::Diff) -> Result<()> {
 
 pub fn rollback(place: &Place, args: args::Rollback) -> Result<()> {
     let client = place.known()?;
+    let _same_keeper = client.begin(Linger)?;
     if let Some(id) = args.action
         && output::call(&client, Inspect(Some(id)))?.lost_ref.is_some()
     {
@@ -92,14 +96,10 @@ pub fn rollback(place: &Place, args: args::Rollback) -> Result<()> {
         _ => RollbackTarget::Latest,
     };
     if !args.files.is_empty() {
-        let RollbackTarget::Snapshot(id) = output::call(&client, PlanRollback(target))?.target
-        else {
-            bail!("single files are restored from a snapshot");
-        };
         let files = args.files.iter();
         let files =
             files.map(|file| place.in_project(client.project(), file).map(EntryPath::workspace));
-        target = RollbackTarget::Files(id, files.collect::<Result<_>>()?);
+        target = target.only(files.collect::<Result<_>>()?);
     }
     let plan = output::call(&client, PlanRollback(target))?;
     output::line(format!("{}: {}", plan.title, plan.counts))?;

@@ -36,7 +36,8 @@ pub fn stop(place: &Place, all: bool) -> Result<()> {
         return output::line(format!("{} is stopped.", client.project().name));
     }
     let (projects, mut errors) = Project::all(place.home)?;
-    errors.extend(projects.into_iter().filter_map(|project| Client::new(project).stop().err()));
+    errors
+        .extend(Client::side_by_side(projects, |client| client.stop().err()).into_iter().flatten());
     errors.iter().for_each(|error| eprintln!("safedev: {error:#}"));
     if !errors.is_empty() {
         bail!("some boxes may still be running");

@@ -33,7 +33,7 @@ pub fn print(home: &Home, json: bool) -> Result<()> {
     let (projects, mut errors) = Project::all(home)?;
     errors.extend(Config::load(home).err());
     errors.iter().for_each(|error| eprintln!("safedev: {error:#}"));
-    let boxes: Vec<_> = projects.into_iter().map(describe).collect();
+    let boxes = Client::side_by_side(projects, describe);
     if json {
         return output::json(&boxes);
     }
@@ -47,8 +47,8 @@ pub fn print(home: &Home, json: bool) -> Result<()> {
     output::table(head, boxes.into_iter().map(row))
 }
 
-fn describe(project: Project) -> Listed {
-    let asked = Client::new(project.clone()).state();
+fn describe(client: Client) -> Listed {
+    let (asked, project) = (client.state(), client.project().clone());
     let status = match &asked {
         Ok(_) if !project.is_present() => "Missing".to_owned(),
         Ok(state) => state.status.to_string(),

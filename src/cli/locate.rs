@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use color_eyre::eyre::{Result, WrapErr, bail};
+use color_eyre::eyre::{Result, WrapErr, bail, eyre};
 
 use super::prompt;
 use crate::backend;
@@ -20,19 +20,22 @@ pub struct Place<'a> {
 impl Place<'_> {
     /// For a command that has no use for a new box.
     pub fn known(&self) -> Result<Client> {
-        let found = self.find();
-        if let Ok(Found::Known(project)) = found {
-            return Ok(Client::new(project));
-        }
+        let error = match self.find() {
+            Ok(Found::Known(project)) => return Ok(Client::new(project)),
+            Ok(Found::New(candidate)) => {
+                eyre!("{} has no box; `safedev up` there makes one", printable(candidate.root))
+            }
+            Err(error) => error,
+        };
         // The box of a folder that is gone can still be stopped and destroyed.
         let path = std::path::absolute(self.path()?)?;
-        match (Project::all(self.home)?.0.into_iter().find(|old| old.root() == path), found) {
-            (Some(project), _) => Ok(Client::new(project)),
-            (None, Ok(Found::New(candidate))) => {
-                bail!("{} has no box; `safedev up` there makes one", printable(candidate.root))
-            }
-            (None, found) => found.and_then(|_| bail!("{} has no box", printable(path))),
-        }
+        let old = Project::all(self.home)?.0.into_iter().find(|old| old.root() == path);
+        old.map(Client::new).ok_or(error)
+    }
+
+    /// Adds the project, with the default settings, if it is new.
+    pub fn client(&self) -> Result<Client> {
+        self.known_or_added(Choices::default(), false).map(Client::new)
     }
 
     pub fn known_or_added(&self, choices: Choices, yes: bool) -> Result<Project> {

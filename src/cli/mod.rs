@@ -25,7 +25,8 @@ use color_eyre::eyre::Result;
 use self::args::{Args, Command, SnapshotCommand};
 use self::locate::Place;
 use crate::guard::secrets::Visibility;
-use crate::keeper::calls::{Launch, Program};
+use crate::keeper::calls::Launch;
+use crate::keeper::state::Program;
 use crate::project::{Config, Home};
 use crate::tui;
 

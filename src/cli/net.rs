@@ -17,7 +17,7 @@ pub fn run(place: &Place, command: NetCommand) -> Result<()> {
         NetCommand::Forget(rule) => (rule, RuleChange::Forget, "Forgot the rule for"),
         NetCommand::Log { limit, json } => return log(&place.known()?, limit, json),
     };
-    let client = Client::new(place.known_or_added(Default::default(), false)?);
+    let client = place.client()?;
     output::call(&client, ChangeRule { rule: rule.clone(), change, for_all })?;
     let scope = if for_all { "all projects".into() } else { client.project().title() };
     output::line(format!("{verb} {rule} in {scope}."))

@@ -8,7 +8,8 @@ use serde::Serialize;
 use unicode_width::UnicodeWidthStr;
 
 use crate::keeper::Client;
-use crate::keeper::protocol::{Call, Event};
+use crate::keeper::calls::Call;
+use crate::keeper::protocol::Event;
 use crate::keeper::state::StageOutcome;
 
 pub fn lines(lines: impl IntoIterator<Item = impl std::fmt::Display>) -> Result<()> {

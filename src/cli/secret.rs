@@ -113,9 +113,7 @@ pub fn run(place: &Place, command: Command) -> Result<()> {
             }
             output::line(format!("Deleted {name}."))
         }
-        Command::Lend { name } => {
-            grant(&Client::new(place.known_or_added(Default::default(), false)?), name, false)
-        }
+        Command::Lend { name } => grant(&place.client()?, name, false),
         Command::Revoke { name } => grant(&place.known()?, name, true),
         Command::List { json } => list(place, json),
     }
@@ -181,7 +179,7 @@ fn read_value() -> Result<String> {
 
 pub fn auth(place: &Place, AuthArgs { agent, how, all_projects }: AuthArgs) -> Result<()> {
     let agent = agent::named(&Config::load(place.home)?, &agent)?;
-    let client = Client::new(place.known_or_added(Default::default(), false)?);
+    let client = place.client()?;
     let chosen =
         client.project().state.logins.get(&agent.name).and_then(|it| it.auth).or(agent.auth);
     let auth = match how {

@@ -3,13 +3,13 @@
 use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use color_eyre::eyre::Result;
+use color_eyre::eyre::{Result, ensure};
 
 use super::config::Config;
 use super::index;
-use super::locate::{DOT_GIT, Workspace};
-use super::refs::{HEAD, Listing, resolve};
-use super::side::Side;
+use super::locate::{DOT_GIT, Located, Workspace};
+use super::refs::{Listing, resolve};
+use super::side::{HEAD, Side};
 use crate::base::dir::Dir;
 
 fn workspace(root: &Path) -> Result<Workspace> {
@@ -17,7 +17,13 @@ fn workspace(root: &Path) -> Result<Workspace> {
 }
 
 pub(super) fn repository(root: &Path, folder: &Path) -> Result<Side> {
-    Ok(workspace(root)?.locate(folder, |_| true)?.side)
+    let Located { side, own, common, .. } = workspace(root)?.locate(folder, |_| true)?;
+    // A box can write such a folder, and so could make it name any repository of the user's.
+    ensure!(
+        !own.starts_with(root) || common.starts_with(root),
+        "its git folder leads out of the project"
+    );
+    Ok(side)
 }
 
 /// The commit that is checked out. `None` without a repository or a commit.

@@ -7,10 +7,10 @@ use std::path::{Path, PathBuf};
 use color_eyre::eyre::{Result, ensure};
 
 use super::config::{Config, Settings};
-use super::index::check_name;
 use super::locate::Workspace;
+use super::names::check_name;
 use super::pair::{Layout, Pair};
-use super::refs::HEAD;
+use super::side::HEAD;
 use super::side::{FILE_MODE, Side, swap};
 use crate::base::dir::{Dir, if_usable};
 use crate::base::walk::walk;

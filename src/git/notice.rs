@@ -80,9 +80,11 @@ impl Notices {
         waiting.sort_by_key(|notice| notice.kind);
         let mut shown = Vec::new();
         for group in waiting.chunk_by(|a, b| a.kind == b.kind) {
-            shown.extend(group.iter().take(MOST_SHOWN).cloned());
-            if let Some(first_hidden) = group.get(MOST_SHOWN) {
-                let rest = counted((group.len() - MOST_SHOWN) as u64, "more notice");
+            // Its notice is all that stands between the user and a push to the wrong place.
+            let most = if group[0].kind == NoticeKind::Remote { group.len() } else { MOST_SHOWN };
+            shown.extend(group.iter().take(most).cloned());
+            if let Some(first_hidden) = group.get(most) {
+                let rest = counted((group.len() - most) as u64, "more notice");
                 let text = format!("git: and {rest} of this kind");
                 shown.push(Notice { kind: first_hidden.kind, text, lost: None });
             }

@@ -157,7 +157,7 @@ impl Pair {
             ["packed-refs", "logs/refs/stash", "shallow", "objects/pack", ALTERNATES, SEAL];
         let refs = sides.into_iter().zip(&self.seen.ref_folders).flat_map(|(side, folders)| {
             let names = folders.iter().map(String::as_str).chain(shared);
-            names.map(|name| (&side.common, name)).chain([(&side.own, refs::HEAD)])
+            names.map(|name| (&side.common, name)).chain([(&side.own, side::HEAD)])
         });
         let files = sides.into_iter().flat_map(|side| {
             let pending = pending::FILES.iter().map(|(name, _)| (pending::home(side, name), *name));

@@ -15,10 +15,10 @@ use super::guard::Guard;
 use super::objects::Ferry;
 use super::side::Side;
 use crate::base::dir::Dir;
+use crate::project::journal::LostRef;
 
 /// A file that `git init` would not put back, so that its absence shows a wiped folder.
 pub const SEAL: &str = "safedev";
-use crate::project::journal::LostRef;
 
 pub struct Pass<'a> {
     pub host: &'a Side,

@@ -6,12 +6,12 @@ use std::path::{Path, PathBuf};
 
 use color_eyre::eyre::{Report, Result, WrapErr, ensure, eyre};
 
-use super::config::{GUEST_IGNORE, identity};
-use super::guard::Guard;
+use super::guard::{Guard, Leads};
 use super::locate::{DOT_GIT, Workspace, key_of};
 use super::modules::{self, Module};
 use super::pair::Pair;
 use super::roster::{Enrolment, PRIVATE, Roster};
+use super::user::{GUEST_IGNORE, identity};
 use super::{GUEST_GIT, Notice, NoticeKind};
 use crate::backend::Mount;
 use crate::base::clock::FileClock;
@@ -71,7 +71,7 @@ impl Shared {
         };
         let killed = started.is_some();
         if first || killed || !roster.covered.iter().all(in_place) {
-            guard.scan(false)?;
+            guard.scan(Leads::in_workspace(&guard.workspace.dir)?, false)?;
         } else {
             guard.search(Path::new(""), GLANCE)?;
         }
@@ -130,9 +130,9 @@ impl Shared {
         self.guard.watch(self.pairs.iter().flat_map(Pair::gitlinks).chain([PathBuf::new()]))
     }
 
-    /// Finds and disarms the repositories that were planted anywhere in the workspace.
-    pub fn scan(&mut self) -> Result<Vec<Notice>> {
-        self.guard.scan(true)?;
+    /// Disarms the repositories that were planted anywhere in the workspace.
+    pub fn follow(&mut self, leads: Leads) -> Result<Vec<Notice>> {
+        self.guard.scan(leads, true)?;
         self.store(false)?;
         Ok(self.guard.notices.take())
     }
@@ -149,7 +149,8 @@ impl Shared {
                 failures.extend(self.retire(&key).err().map(|error| (folder, error)));
             }
         }
-        let scanned = self.guard.scan(false);
+        let leads = Leads::in_workspace(&self.guard.workspace.dir);
+        let scanned = leads.and_then(|leads| self.guard.scan(leads, false));
         self.store(false)?;
         if scanned.is_ok() {
             self.state.write(STOPPED, b"", 0o600)?;
@@ -183,7 +184,7 @@ impl Shared {
         phase: Phase,
         mut work: impl FnMut(&mut Pair, &mut Guard) -> Result<()>,
     ) -> Vec<(PathBuf, Report)> {
-        self.pairs.retain(|pair| pair.layout.host.own.stat(super::refs::HEAD).is_ok());
+        self.pairs.retain(|pair| pair.layout.host.own.stat(super::side::HEAD).is_ok());
         let mut keys: HashSet<_> = self.pairs.iter().map(|pair| pair.layout.key.clone()).collect();
         let (mut failures, mut next) = (Vec::new(), 0);
         while let Some(pair) = self.pairs.get_mut(next) {

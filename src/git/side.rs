@@ -11,6 +11,7 @@ use crate::base::walk::walk;
 
 /// The limit on small files: `HEAD`, a config, a commit message.
 pub const SMALL: u64 = 4 << 20;
+pub const HEAD: &str = "HEAD";
 pub const FILE_MODE: u32 = 0o666;
 /// Starts the text of a lock that SafeDev holds. Its process id follows.
 const HOLDER: &str = "safedev ";

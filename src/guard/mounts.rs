@@ -1,16 +1,18 @@
 //! The folders that the user's config lends to a project's box.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use color_eyre::eyre::{Result, bail};
 
-use super::secrets::untracked_secrets;
+use super::secrets::{Secrets, untracked_secrets};
 use super::{Scope, survey};
 use crate::backend::Mount;
 use crate::base::dir::Dir;
 use crate::base::text::printable;
+use crate::base::walk::walk;
 use crate::project::config::typed_path;
-use crate::project::{Config, Project, user_home};
+use crate::project::{Config, Mode, Project, user_home};
 
 /// Below the home folder.
 const CREDENTIALS: &[&str] = &[
@@ -63,7 +65,7 @@ pub fn of(project: &Project, config: &Config) -> Result<Lending> {
     let mut lending = Lending::default();
     for typed in &config.project(project.root()).mounts {
         let path = typed_path(project.root(), typed.get_ref());
-        let lent = lending.add(project, &path);
+        let lent = lending.add(project, config, &path);
         lent.map_err(|why| {
             config.error_at(typed, format!("cannot mount {}: {why:#}", printable(&path)))
         })?;
@@ -72,13 +74,14 @@ pub fn of(project: &Project, config: &Config) -> Result<Lending> {
 }
 
 impl Lending {
-    fn add(&mut self, project: &Project, typed: &Path) -> Result<()> {
+    fn add(&mut self, project: &Project, config: &Config, typed: &Path) -> Result<()> {
         let host = typed.canonicalize()?;
         refuse_exposure(project, &host)?;
         // A box that can write on the way to it could make it lead anywhere.
         let above = typed.ancestors().skip(1).filter_map(|folder| folder.canonicalize().ok());
         let places: Vec<_> = above.chain(host.parent().map(Path::to_owned)).collect();
-        for other in Project::all(&project.home)?.0 {
+        let others = Project::all(&project.home)?.0;
+        for other in &others {
             if places.iter().any(|place| place.starts_with(other.root())) {
                 bail!("it lies in the project {}; mount all of that", printable(other.root()));
             }
@@ -94,8 +97,20 @@ impl Lending {
         if host.is_dir() {
             let found = survey(&Dir::open(&host)?, &Scope::Whole, None)?;
             let mut hidden = untracked_secrets(&host, &found.candidates, &found.templates)?;
+            hidden.extend(found.sockets);
             // A remote's URL may hold a token.
-            hidden.extend(found.sockets.into_iter().chain([".git/config".into()]));
+            hidden.push(".git/config".into());
+            for folder in &found.git_folders {
+                hidden.extend(git_configs(&Dir::open(&host)?, folder)?);
+            }
+            for other in others.iter().filter(|other| other.root().starts_with(&host)) {
+                let (at, config) =
+                    (other.root().strip_prefix(&host)?, config.project(other.root()));
+                let secrets = Secrets::of(other)?;
+                let all = secrets.all(Mode::Locked, &config).map(|(path, ..)| path.to_owned());
+                hidden.extend(all.chain(config.hidden()).map(|path| at.join(path)));
+            }
+            let hidden = BTreeSet::from_iter(hidden);
             self.hidden.extend(hidden.iter().map(|path| guest.join(path)));
         } else if !host.is_file()
             || super::looks_secret(
@@ -110,6 +125,16 @@ impl Lending {
         self.mounts.push(Mount::read_only(host, guest));
         Ok(())
     }
+}
+
+/// A repository's own, and those of its submodules.
+fn git_configs(top: &Dir, git_folder: &Path) -> Result<Vec<PathBuf>> {
+    let mut configs = vec![git_folder.join("config")];
+    walk(top, &git_folder.join("modules"), usize::MAX, |folder| {
+        configs.extend(folder.has("config").then(|| folder.path.join("config")));
+        Ok(!folder.path.ends_with("objects"))
+    })?;
+    Ok(configs)
 }
 
 fn refuse_exposure(project: &Project, host: &Path) -> Result<()> {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
-use std::io::{self, Read};
+use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use crate::base::dir::{Dir, if_usable, kind};
 use crate::base::mark::{Mark, Moment, changed_at};
 use crate::base::stored::Stored;
-use crate::base::text::printable;
+use crate::base::text::{counted, printable};
 use crate::project::Project;
 
 const MOST_FILES: usize = 20_000;
@@ -69,6 +69,8 @@ pub struct Review {
     saved: Option<List>,
     entries: BTreeMap<PathBuf, Entry>,
     marks: BTreeMap<PathBuf, Mark>,
+    /// One of the files that there was no room for.
+    left_out: Option<PathBuf>,
 }
 
 impl Review {
@@ -77,7 +79,7 @@ impl Review {
         let (saved, copies) = (List::load(&file)?, Dir::open(&project.dir())?.make_dir("review")?);
         let files = saved.iter().flat_map(|list| &list.files);
         let entries = files.map(|(path, entry)| (path.into(), entry.clone())).collect();
-        Ok(Self { file, copies, saved, entries, marks: BTreeMap::new() })
+        Ok(Self { file, copies, saved, entries, marks: BTreeMap::new(), left_out: None })
     }
 
     /// What changed before `box_active_since`, or without it, is the user's own work. Gives the
@@ -89,9 +91,13 @@ impl Review {
         box_active_since: Option<Moment>,
     ) -> Result<Vec<PathBuf>> {
         let box_active_since = box_active_since.filter(|_| self.saved.is_some());
+        self.left_out
+            .take_if(|path| self.entries.len() < MOST_FILES || workspace.stat(path).is_err());
         for path in found {
             if self.entries.len() < MOST_FILES {
                 self.entries.entry(path.clone()).or_default();
+            } else if !self.entries.contains_key(path) {
+                self.left_out.get_or_insert_with(|| path.clone());
             }
         }
         let mut changed = Vec::new();
@@ -117,6 +123,16 @@ impl Review {
             self.marks.insert(path.clone(), mark);
         }
         self.save().map(|()| changed)
+    }
+
+    /// What to tell the user for as long as some files go unwatched.
+    pub fn overflow(&self) -> Option<String> {
+        Some(format!(
+            "the project has over {} that your machine runs by itself, so some, such as {:.80}, are \
+             not reviewed; remove those that you do not know",
+            counted(MOST_FILES as u64, "file"),
+            printable(self.left_out.as_ref()?)
+        ))
     }
 
     pub fn unreviewed(&self) -> impl Iterator<Item = Unreviewed> {
@@ -210,17 +226,12 @@ fn read(workspace: &Dir, path: &Path) -> Result<Option<(Version, Option<Vec<u8>>
     let Some(stat) = workspace.stat(path).ok().filter(|stat| !kind(stat).is_dir()) else {
         return Ok(None);
     };
-    let mut bytes = Vec::new();
-    let is_whole = match kind(&stat) {
-        FileType::Symlink => {
-            let target =
-                |dir: &Dir, name: &OsStr| Ok(rustix::fs::readlinkat(dir, name, Vec::new())?);
-            workspace.in_parent(path, target).map(|to| bytes = to.into_bytes()).is_ok()
-        }
-        _ => (workspace.file(path))
-            .and_then(|file| file.take(LARGEST_KEPT + 1).read_to_end(&mut bytes))
-            .is_ok_and(|length| length as u64 <= LARGEST_KEPT),
+    let read = match kind(&stat) {
+        FileType::Symlink => workspace.read_link(path),
+        _ => workspace.read_start(path, LARGEST_KEPT + 1),
     };
+    let is_whole = read.as_ref().is_ok_and(|bytes| bytes.len() as u64 <= LARGEST_KEPT);
+    let mut bytes = read.unwrap_or_default();
     if !is_whole {
         bytes.extend(format!("{} {:?}", stat.st_size, changed_at(&stat)).into_bytes());
     }

@@ -4,7 +4,6 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ffi::OsString;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use color_eyre::eyre::{Result, bail, ensure};
@@ -191,17 +190,14 @@ impl Secrets {
     }
 }
 
-/// A copy of a template holds nothing yet, and what git tracks is in the box's history anyway.
+/// A copy of a template holds nothing yet, and a stand-in for what git tracks would be committed.
 pub(super) fn untracked_secrets(
     root: &Path,
     candidates: &[PathBuf],
     templates: &[PathBuf],
 ) -> Result<Vec<PathBuf>> {
     let workspace = Dir::open(root)?;
-    let read = |path: &Path| {
-        let mut bytes = Vec::new();
-        workspace.file(path)?.take(MOST_READ).read_to_end(&mut bytes).map(|_| bytes)
-    };
+    let read = |path: &Path| workspace.read_start(path, MOST_READ);
     let is_secret = |path: &&PathBuf| match read(path) {
         Ok(bytes) => {
             let mut beside = templates.iter().filter(|other| other.parent() == path.parent());

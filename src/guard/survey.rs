@@ -38,6 +38,7 @@ pub struct Findings {
     pub templates: Vec<PathBuf>,
     pub run_by_host: Vec<PathBuf>,
     pub sockets: Vec<PathBuf>,
+    pub git_folders: Vec<PathBuf>,
 }
 
 /// `hooks` is the folder that the host's git takes its hooks from, if that is in the project.
@@ -52,7 +53,9 @@ pub fn survey(root: &Dir, scope: &Scope, hooks: Option<&Path>) -> Result<Finding
     while let Some(start) = pending.pop() {
         walk(root, &start, usize::MAX, |folder| {
             let is_run_here = is_run(&folder.path.join("x"));
-            if !is_run_here && PASSED_OVER.iter().any(|name| folder.path.ends_with(name)) {
+            found.git_folders.extend(folder.path.ends_with(".git").then(|| folder.path.clone()));
+            if (!is_run_here || !is_whole) && PASSED_OVER.iter().any(|it| folder.path.ends_with(it))
+            {
                 return Ok(false);
             }
             found.add(folder, is_run);

@@ -3,10 +3,10 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::protocol::Call;
-use super::state::{ApprovalId, BoxState, TabId};
+use super::state::{ApprovalId, BoxState, Program, TabId};
 use crate::agent::{self, Agent};
 use crate::guard::review::Unreviewed;
 use crate::guard::secrets::Visibility;
@@ -16,6 +16,13 @@ use crate::project::{Auth, Choices, Config, Project};
 use crate::relay::protocol::{Environment, Process};
 use crate::snapshot::{Change, EntryPath, Kept, Snapshot, SnapshotId};
 use crate::terminal::Size;
+
+pub trait Call: Into<Request> {
+    type Output: Serialize + DeserializeOwned + Send + Sync;
+
+    /// False where a stopped box has nothing to say, so that no keeper is started to say it.
+    const STARTS_KEEPER: bool;
+}
 
 /// Hands the table of calls to another macro: each call, whether it starts a keeper, its output.
 macro_rules! with_calls {
@@ -43,7 +50,7 @@ macro_rules! with_calls {
             ListSnapshots, true => Vec<Snapshot>;
             Inspect, true => Action;
             Diff, true => Vec<Change>;
-            DiffFile, true => Vec<String>;
+            DiffFiles, true => Vec<Vec<String>>;
             PlanRollback, true => RollbackPlan;
             Rollback, true => RolledBack;
             RecoverRef, true => String;
@@ -135,16 +142,10 @@ pub struct Launch {
     pub yes: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Program {
-    Shell,
-    Command(Vec<OsString>),
-    Agent {
-        name: String,
-        args: Vec<OsString>,
-    },
-    /// An SSH server for an editor.
-    Editor,
+impl From<Program> for Launch {
+    fn from(program: Program) -> Self {
+        Self { program, subfolder: PathBuf::new(), yes: false }
+    }
 }
 
 /// What a program is given from the environment of the front end that starts it.
@@ -251,11 +252,11 @@ pub struct Inspect(pub Option<ActionId>);
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Diff(pub Span);
 
-/// The lines of a unified diff.
+/// The lines of a unified diff for each of the first few, and for one at least.
 #[derive(Debug, Serialize, Deserialize)]
-pub struct DiffFile {
+pub struct DiffFiles {
     pub span: Span,
-    pub path: EntryPath,
+    pub paths: Vec<EntryPath>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -277,11 +278,18 @@ pub enum RollbackTarget {
     /// The newest snapshot that was taken before an action or on request.
     Latest,
     Snapshot(SnapshotId),
-    Files(SnapshotId, Vec<EntryPath>),
+    /// Only these, from a target that is a snapshot.
+    Files(Box<Self>, Vec<EntryPath>),
     /// Only what this action changed.
     Action(ActionId),
     /// The backup that the last rollback made.
     Undo,
+}
+
+impl RollbackTarget {
+    pub fn only(self, files: Vec<EntryPath>) -> Self {
+        Self::Files(Box::new(self), files)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

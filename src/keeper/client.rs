@@ -5,14 +5,15 @@ use std::marker::PhantomData;
 use std::net::Shutdown;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
+use std::panic::resume_unwind;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use color_eyre::eyre::{Report, Result, WrapErr, bail, eyre};
 
-use super::calls::{GetState, Request, Stop};
+use super::calls::{Call, GetState, Request, Stop};
 use super::launch;
-use super::protocol::{Call, Event, FRAME_LIMIT, Input, Reply, VERSION};
+use super::protocol::{Event, FRAME_LIMIT, Input, Reply, VERSION};
 use super::state::BoxState;
 use crate::base::lock;
 use crate::net::log::{Entry, NetworkLog};
@@ -33,6 +34,23 @@ pub struct Client {
 impl Client {
     pub fn new(project: Project) -> Self {
         Self { project }
+    }
+
+    /// Does `work` for each project, so that no keeper waits for a slow one.
+    pub fn side_by_side<T: Send>(projects: Vec<Project>, work: fn(Self) -> T) -> Vec<T> {
+        std::thread::scope(|scope| {
+            let begin = |client: Self| match client.may_have_keeper() {
+                true => Err(scope.spawn(move || work(client))),
+                false => Ok(work(client)),
+            };
+            let begun: Vec<_> = projects.into_iter().map(Self::new).map(begin).collect();
+            let done = begun.into_iter().map(|outcome| outcome.or_else(|thread| thread.join()));
+            done.map(|outcome| outcome.unwrap_or_else(|panic| resume_unwind(panic))).collect()
+        })
+    }
+
+    pub fn may_have_keeper(&self) -> bool {
+        self.project.run_file("sock").exists()
     }
 
     pub fn project(&self) -> &Project {

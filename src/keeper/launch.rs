@@ -27,6 +27,13 @@ pub fn log_file(project: &Project) -> PathBuf {
     project.dir().join("keeper.log")
 }
 
+/// For a keeper, whose log is its standard error. A box chooses how many notices it causes.
+pub fn empty_log_if_full() {
+    if rustix::fs::fstat(io::stderr()).is_ok_and(|log| log.st_size as u64 > LOG_LIMIT) {
+        let _ = rustix::fs::ftruncate(io::stderr(), 0);
+    }
+}
+
 /// `None` when no keeper listens.
 pub fn connect(project: &Project) -> Result<Option<UnixStream>> {
     match at_socket(project, |path| UnixStream::connect(path)) {
@@ -45,9 +52,6 @@ pub fn spawn(project: &Project) -> Result<()> {
         bail!("the box of {} has been destroyed", project.title());
     }
     let log = private_file(OpenOptions::new().append(true), &log_file(project))?;
-    if log.metadata()?.len() > LOG_LIMIT {
-        log.set_len(0)?;
-    }
     let mut keeper = own_program(KEEPER_ROLE)?
         .args([project.home.config_dir(), project.home.data_dir(), project.name.as_ref()])
         .stdin(Stdio::null())

@@ -1,30 +1,22 @@
 //! How a client and a keeper talk.
 //!
 //! A connection carries one call. The client sends [`VERSION`] and its request. The keeper sends
-//! its own version, any number of [`Event`]s and then the outcome. Hanging up cancels the call.
+//! its own version, any number of [`Event`]s and then the outcome. Hanging up ends a call that
+//! waits or scans. A change that has begun is finished.
 
 use std::time::Duration;
 
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::calls::Request;
 use super::state::{Approval, ApprovalId, BoxState, Stage};
 use crate::relay::protocol::Signal;
 use crate::terminal::{HistoryPage, HistoryRequest, Rgb, ScreenUpdate, Size};
 
 /// Both sides must be of one release: the encoding has no field names to go by.
-pub const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "/1");
+pub const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "/2");
 
 /// Holds the changes of a million files.
 pub const FRAME_LIMIT: usize = 256 << 20;
-
-pub trait Call: Into<Request> {
-    type Output: Serialize + DeserializeOwned + Send + Sync;
-
-    /// False where a stopped box has nothing to say, so that no keeper is started to say it.
-    const STARTS_KEEPER: bool;
-}
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Reply<T> {

@@ -1,13 +1,15 @@
 //! What a keeper tells about its box. All text in it is safe to print.
 
 use std::collections::VecDeque;
+use std::ffi::OsString;
 use std::fmt;
+use std::path::Path;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::calls::Program;
 use crate::backend::{Allocation, Boundary, Usage};
+use crate::base::text::printable;
 use crate::net::Rule;
 use crate::terminal::ProgramStatus;
 
@@ -105,6 +107,32 @@ pub struct TabInfo {
     pub activity: Option<ProgramStatus>,
     /// A bell or notification since the user last typed here.
     pub alert: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Program {
+    Shell,
+    Command(Vec<OsString>),
+    Agent {
+        name: String,
+        args: Vec<OsString>,
+    },
+    /// An SSH server for an editor.
+    Editor,
+}
+
+impl Program {
+    /// For its tab.
+    pub fn name(&self) -> String {
+        match self {
+            Self::Shell => "shell".into(),
+            Self::Editor => "editor".into(),
+            Self::Agent { name, .. } => printable(name.to_lowercase()),
+            Self::Command(argv) => printable(
+                argv.first().and_then(|program| Path::new(program).file_name()).unwrap_or_default(),
+            ),
+        }
+    }
 }
 
 /// A question that only the host side can answer.

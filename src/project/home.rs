@@ -7,9 +7,6 @@ use std::path::{Path, PathBuf};
 use color_eyre::eyre::{OptionExt, Result, WrapErr, bail};
 use directories::{BaseDirs, ProjectDirs};
 
-use super::Project;
-use crate::base::process::host_path;
-
 #[derive(Clone, Debug)]
 pub struct Home {
     config: PathBuf,
@@ -58,15 +55,6 @@ impl Home {
     /// Sockets and locks.
     pub fn run_dir(&self) -> PathBuf {
         self.data.join("run")
-    }
-
-    /// The host's PATH without any folder where a box could put a program for SafeDev to run.
-    pub fn program_folders(&self) -> Result<Vec<PathBuf>> {
-        let mut folders = host_path(&self.boxes_dir());
-        for project in Project::all(self)?.0 {
-            folders.retain(|folder| !folder.starts_with(project.root()));
-        }
-        Ok(folders)
     }
 
     /// What no box may see, even when it lies inside a folder that is lent.

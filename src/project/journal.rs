@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use color_eyre::eyre::Result;
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use super::{BackendKind, Mode, Network, Project};
@@ -12,7 +12,7 @@ use crate::base::log::Log;
 use crate::base::stored::Stored;
 use crate::base::text::{counted, duration};
 
-/// About 60,000 actions, and as many again in the older generation.
+/// As much again is kept in the older generation.
 const SIZE_LIMIT: u64 = 32 << 20;
 
 pub type ActionId = u64;
@@ -79,6 +79,12 @@ pub struct ChangeCounts {
 }
 
 impl Action {
+    /// The end of time for one that is still running.
+    pub fn ended(&self) -> Timestamp {
+        let duration = self.duration_ms.map(|ms| SignedDuration::from_millis(ms as i64 + 1));
+        duration.map_or(Timestamp::MAX, |duration| self.started + duration)
+    }
+
     /// What a front end shows of it, by name, apart from its processes and its outline.
     pub fn facts(&self, started: String) -> Vec<(&'static str, String)> {
         let outcome = match (self.status, self.duration_ms.map(duration)) {

@@ -9,6 +9,7 @@ mod keychain;
 mod policy;
 mod private;
 mod state;
+mod users_files;
 
 pub use config::Config;
 pub use home::{Home, make_private, user_home};
@@ -16,3 +17,4 @@ pub use identity::{Candidate, Found};
 pub use keychain::Keychain;
 pub use policy::{Auth, BackendKind, Mode, Network};
 pub use state::{Choices, Grant, LoginState, Project, State};
+pub use users_files::BoxFolders;

@@ -184,6 +184,11 @@ impl Project {
         self.home.boxes_dir().join(&self.name)
     }
 
+    /// Exists while the box's git folder may hold something that the host's does not.
+    pub fn unsynced_mark(&self) -> PathBuf {
+        self.dir().join("unsynced")
+    }
+
     pub fn state_file(&self) -> PathBuf {
         self.dir().join("project.json")
     }

@@ -31,7 +31,7 @@ pub fn own() -> Option<PathBuf> {
 /// A script for `sh`, as a file or on standard input, that holds the relay's source and compiles it
 /// to the path in its first argument. It needs root and the network, and writes only to stderr.
 ///
-/// It is the same for as long as the relay is, so its hash names what it makes.
+/// It holds all that goes into the relay, so its hash names what it makes.
 pub fn compile_script() -> Result<String> {
     let manifest = manifest()?;
     let mut files = vec![(PathBuf::from("Cargo.toml"), manifest.as_str())];

@@ -24,7 +24,6 @@ pub struct Record {
     pub snapshot: Snapshot,
     pub top: Hash,
     /// Marks the backup of a restore that failed, which leaves nothing to undo.
-    #[serde(default)]
     pub taken_back: bool,
 }
 

@@ -59,10 +59,6 @@ impl Summary {
         summary
     }
 
-    pub fn total(&self) -> u64 {
-        self.added + self.removed + self.modified
-    }
-
     pub(super) fn count(&mut self, change: &Change) {
         *match change.kind {
             ChangeKind::Added => &mut self.added,
@@ -85,6 +81,12 @@ impl Entry {
 }
 
 impl Change {
+    /// False where either side is something that snapshots leave out.
+    pub fn is_restorable(&self) -> bool {
+        let mut sides = self.before.iter().chain(&self.after);
+        !sides.any(|entry| matches!(entry.kind, EntryKind::LeftOut(_)))
+    }
+
     /// The change to an entry itself. `has_inside` says that entries below it speak for it.
     pub(super) fn between(
         path: EntryPath,
@@ -114,22 +116,20 @@ impl Change {
     }
 }
 
-/// Reports each change, a folder before what is in it.
-pub fn walk(
-    objects: &Objects,
-    [from, to]: [Hash; 2],
-    report: &mut dyn FnMut(Change),
-) -> io::Result<()> {
-    let tops = [tree::load(objects, from)?, tree::load(objects, to)?];
-    tree::align(&tops)
-        .try_for_each(|(key, nodes)| compare(objects, EntryPath::from_key(key), nodes, report))
+/// A folder comes before what is in it.
+pub fn between(objects: &Objects, [from, to]: [Hash; 2]) -> io::Result<Vec<Change>> {
+    let (tops, mut changes) = ([tree::load(objects, from)?, tree::load(objects, to)?], Vec::new());
+    for (key, nodes) in tree::align(&tops).filter(|(_, [old, new])| old != new) {
+        compare(objects, EntryPath::from_key(key), nodes, &mut changes)?;
+    }
+    Ok(changes)
 }
 
 fn compare(
     objects: &Objects,
     path: EntryPath,
     nodes: [Option<&Node>; 2],
-    report: &mut dyn FnMut(Change),
+    changes: &mut Vec<Change>,
 ) -> io::Result<()> {
     // What was inside something left out is unknown, which is not the same as absent.
     let is_known = nodes.iter().flatten().all(|node| node.left_out().is_none());
@@ -139,9 +139,7 @@ fn compare(
     };
     let trees = [inside(nodes[0])?, inside(nodes[1])?];
     let has_inside = trees.iter().any(|tree| !tree.is_empty());
-    if let Some(change) = Change::between(path.clone(), nodes, has_inside) {
-        report(change);
-    }
+    changes.extend(Change::between(path.clone(), nodes, has_inside));
     let mut differing = tree::align(&trees).filter(|(_, [old, new])| old != new);
-    differing.try_for_each(|(name, nodes)| compare(objects, path.join(name), nodes, report))
+    differing.try_for_each(|(name, nodes)| compare(objects, path.join(name), nodes, changes))
 }

@@ -1,7 +1,6 @@
 //! Incremental, content-addressed snapshots, and the way back to one.
 //!
-//! The library is synchronous and knows nothing of boxes. Calls on one store wait for each other,
-//! also across handles and processes.
+//! Calls block. Those on one store wait for each other, also across handles and processes.
 
 mod access;
 mod apply;
@@ -9,7 +8,8 @@ mod catalog;
 mod content;
 mod coverage;
 mod diff;
-mod keep;
+mod errors;
+mod look;
 mod model;
 mod objects;
 mod outline;
@@ -26,12 +26,11 @@ mod work;
 
 pub use coverage::Roots;
 pub use diff::{Change, ChangeKind, Entry, EntryKind, Summary};
-pub use model::{
-    Contents, Kept, KeptBecause, LeftOut, LeftOutBecause, Preview, Reason, Recovery, Restored,
-    Snapshot, SnapshotId, Target,
-};
+pub use look::Look;
+pub use model::{Kept, KeptBecause, LeftOut, LeftOutBecause, Reason, Snapshot, SnapshotId, Target};
 pub use outline::Folded;
 pub use path::{Area, EntryPath};
-pub use prune::{Limits, Pruned};
-pub use store::Store;
+pub use prune::Limits;
+pub use restore::{Preview, Recovery, Restored};
+pub use store::{Reader, Store};
 pub use work::Progress;

@@ -6,7 +6,6 @@ use std::str::FromStr;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::diff::{Change, Summary};
 use super::path::EntryPath;
 use crate::base::text::printable;
 
@@ -125,22 +124,6 @@ impl Target {
     }
 }
 
-/// What a restore would do now: `Added` comes back, `Removed` goes.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Preview {
-    pub summary: Summary,
-    pub changes: Vec<Change>,
-    pub kept: Vec<Kept>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Restored {
-    /// Restoring this snapshot undoes the restore.
-    pub backup: SnapshotId,
-    pub summary: Summary,
-    pub kept: Vec<Kept>,
-}
-
 /// Something that differs from the target and stays as it is.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Kept {
@@ -171,20 +154,4 @@ impl fmt::Display for KeptBecause {
             Self::Refused(error) => write!(formatter, "cannot be changed: {error}"),
         }
     }
-}
-
-/// What became of a restore that had been interrupted.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Recovery {
-    Finished(Restored),
-    Reversed { cause: String },
-}
-
-/// The start of a file, or the target of a link.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Contents {
-    #[serde(with = "serde_bytes")]
-    pub bytes: Vec<u8>,
-    /// The whole length, which is more than `bytes` holds if the limit cut it short.
-    pub size: u64,
 }

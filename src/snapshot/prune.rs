@@ -6,13 +6,13 @@ use std::io;
 
 use color_eyre::eyre::{Result, WrapErr};
 use jiff::{SignedDuration, Timestamp};
-use serde::{Deserialize, Serialize};
 
 use super::catalog::{Catalog, Record};
+use super::errors::advised;
 use super::model::{Reason, SnapshotId};
 use super::objects::{Hash, Objects, if_intact};
 use super::pack::{self, Place};
-use super::store::{Store, advised};
+use super::store::Store;
 use super::tree::{self, Node};
 
 const BACKUP_LIFE: SignedDuration = SignedDuration::from_hours(30 * 24);
@@ -20,7 +20,7 @@ const BACKUP_LIFE: SignedDuration = SignedDuration::from_hours(30 * 24);
 const SMALL_PACKS: usize = 32;
 
 /// Both limits apply to the history beyond the snapshots that always stay.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Limits {
     pub count: usize,
     pub bytes: u64,
@@ -32,16 +32,10 @@ impl Default for Limits {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Pruned {
-    pub removed: Vec<SnapshotId>,
-    pub freed_bytes: u64,
-}
-
 impl Store {
     /// Removes the oldest snapshots beyond `limits`. These always stay: those in `keep`, the
     /// newest, the baseline, the default target, and backups under 30 days old.
-    pub fn prune(&mut self, limits: Limits, keep: &[SnapshotId]) -> Result<Pruned> {
+    pub fn prune(&mut self, limits: Limits, keep: &[SnapshotId]) -> Result<()> {
         let _turn = self.turn_to_write()?;
         let prune = || -> Result<_> {
             let (mut catalog, mut objects) = (self.catalog()?, self.objects()?);
@@ -52,7 +46,7 @@ impl Store {
                     .retain(|record| removed.binary_search(&record.snapshot.id).is_err());
                 catalog.write(&self.dir)?;
             }
-            Ok(Pruned { removed, freed_bytes: sweep(&mut objects, &live).map_err(advised)? })
+            sweep(&mut objects, &live).map_err(advised)
         };
         prune().wrap_err("cannot prune old snapshots")
     }
@@ -122,8 +116,8 @@ fn mark(objects: &Objects, top: Hash, live: &mut HashSet<Hash>) -> io::Result<Ve
     Ok(added)
 }
 
-/// Removes or rewrites the packs that are largely unused, and returns the bytes freed.
-fn sweep(objects: &mut Objects, live: &HashSet<Hash>) -> io::Result<u64> {
+/// Removes or rewrites the packs that are largely unused.
+fn sweep(objects: &mut Objects, live: &HashSet<Hash>) -> io::Result<()> {
     let mut used: HashMap<u32, Vec<(Hash, Place)>> = HashMap::new();
     for (hash, place) in objects.index.iter().filter(|(hash, _)| live.contains(hash)) {
         used.entry(place.pack).or_default().push((*hash, *place));
@@ -136,15 +130,14 @@ fn sweep(objects: &mut Objects, live: &HashSet<Hash>) -> io::Result<u64> {
         let needed: u64 = entries.iter().map(|(_, place)| u64::from(place.stored)).sum();
         // A pack that lists nothing has a damaged index, and its bytes may be all that is left.
         if size > 0 && (needed < size - size / 5 || merging && is_small(size)) {
-            doomed.push((needed, size, number, entries));
+            doomed.push((needed, number, entries));
         }
     }
     // The emptiest first, and a pack's worth at a time, so that this works on a nearly full disk.
     doomed.sort_by_key(|(needed, ..)| *needed);
-    let freed = doomed.iter().map(|(needed, size, ..)| size - needed).sum();
     let (mut carried, mut emptied) = (0, Vec::new());
     let mut doomed = doomed.into_iter().peekable();
-    while let Some((needed, _, number, mut entries)) = doomed.next() {
+    while let Some((needed, number, mut entries)) = doomed.next() {
         entries.sort_unstable_by_key(|(_, place)| place.offset);
         entries.into_iter().try_for_each(|(hash, place)| objects.carry_over(hash, place))?;
         carried += needed;
@@ -155,5 +148,5 @@ fn sweep(objects: &mut Objects, live: &HashSet<Hash>) -> io::Result<u64> {
             carried = 0;
         }
     }
-    Ok(freed)
+    Ok(())
 }

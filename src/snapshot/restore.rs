@@ -10,13 +10,14 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::apply::Apply;
-use super::diff::Summary;
-use super::model::{Kept, KeptBecause, Preview, Reason, Recovery, Restored, SnapshotId, Target};
+use super::diff::{Change, Summary};
+use super::errors::{advised, is_disk_full};
+use super::model::{Kept, KeptBecause, Reason, SnapshotId, Target};
 use super::objects::{Hash, Objects};
 use super::path::EntryPath;
 use super::plan::{Plan, Planner};
 use super::scan::Scanned;
-use super::store::{Loaded, Store, advised, is_disk_full};
+use super::store::{Loaded, Store};
 use super::tree::{self, Node};
 use super::work::{Progress, in_parallel};
 use crate::base::dir::Dir;
@@ -25,6 +26,29 @@ use crate::base::stored::Stored;
 const INTENT: &str = "restoring.json";
 /// Each round stores again what the last one found damaged, and can then see one folder deeper.
 const HEALING_ROUNDS: usize = 16;
+
+/// What a restore would do now: `Added` comes back, `Removed` goes.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Preview {
+    pub summary: Summary,
+    pub changes: Vec<Change>,
+    pub kept: Vec<Kept>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Restored {
+    /// Restoring this snapshot undoes the restore.
+    pub backup: SnapshotId,
+    pub summary: Summary,
+    pub kept: Vec<Kept>,
+}
+
+/// What became of a restore that had been interrupted.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Recovery {
+    Finished(Restored),
+    Reversed { cause: String },
+}
 
 #[derive(Serialize, Deserialize)]
 struct Intent {

@@ -9,12 +9,12 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use jiff::Timestamp;
 use rayon::prelude::*;
-use rustix::fs::{FileType, Stat, fstat, readlinkat};
-use rustix::io::Errno;
+use rustix::fs::{FileType, Stat, fstat};
 
 use super::access::{open_file, permissions, relock, unlock};
 use super::content::Content;
 use super::coverage::{self, DEEPEST, Root, Zone};
+use super::errors::is_shortage;
 use super::model::{LeftOut, LeftOutBecause};
 use super::objects::{Hash, Kind, Objects, Sink, if_intact};
 use super::path::EntryPath;
@@ -26,6 +26,8 @@ use crate::base::lock;
 
 /// How often an entry is read that keeps changing under the scan.
 const ATTEMPTS: usize = 3;
+/// A larger file that is being written, such as a log, would only change again.
+const LARGEST_READ_AGAIN: u64 = 16 << 20;
 const NAMED_LEFT_OUT: usize = 100;
 
 pub struct Scanned {
@@ -212,7 +214,7 @@ impl Scan<'_> {
                     if is_watched {
                         self.cache.learn(&after, content);
                     }
-                } else if attempt < ATTEMPTS {
+                } else if attempt < ATTEMPTS && after.st_size as u64 <= LARGEST_READ_AGAIN {
                     (before, attempt) = (after, attempt + 1);
                     continue;
                 }
@@ -232,19 +234,5 @@ fn sorted_names(dir: &Dir) -> io::Result<Vec<OsString>> {
 }
 
 pub fn link(dir: &Dir, name: &OsStr) -> io::Result<Node> {
-    Ok(Node::Link { target: readlinkat(dir, name, Vec::new())?.into_bytes().into() })
-}
-
-/// Whether the machine is at fault, and not the entry.
-pub fn is_shortage(error: &io::Error) -> bool {
-    let shortages = [
-        Errno::MFILE,
-        Errno::NFILE,
-        Errno::NOMEM,
-        Errno::NOSPC,
-        Errno::DQUOT,
-        Errno::FBIG,
-        Errno::IO,
-    ];
-    Errno::from_io_error(error).is_some_and(|errno| shortages.contains(&errno))
+    Ok(Node::Link { target: dir.read_link(name)?.into() })
 }

@@ -5,14 +5,15 @@ use std::io;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
-use color_eyre::eyre::{Report, Result, WrapErr};
+use color_eyre::eyre::{Result, WrapErr};
 
 use super::catalog::Catalog;
 use super::coverage::{Root, Roots};
-use super::diff::{self, Change, Summary};
-use super::model::{Contents, Reason, Recovery, Snapshot, SnapshotId};
+use super::diff::{self, Change};
+use super::model::{Reason, Snapshot, SnapshotId};
 use super::objects::{Hash, Objects};
 use super::path::EntryPath;
+use super::restore::Recovery;
 use super::scan::{Scan, Scanned};
 use super::stat_cache::StatCache;
 use super::tree::{self, Node};
@@ -30,6 +31,13 @@ pub(super) struct Loaded {
     pub catalog: Catalog,
     pub objects: Objects,
     pub cache: StatCache,
+}
+
+/// A store, loaded once for reading any number of files.
+pub struct Reader {
+    catalog: Catalog,
+    objects: Objects,
+    _turn: Turn,
 }
 
 /// A turn at the store, which ends when this is dropped or the process dies.
@@ -70,19 +78,6 @@ impl Store {
         self.protected = paths;
     }
 
-    /// Returns once the snapshot is on disk.
-    pub fn take(&mut self, reason: Reason, label: &str, progress: &Progress) -> Result<Snapshot> {
-        let _turn = self.turn_to_write()?;
-        let take = || -> Result<_> {
-            let mut loaded = self.load()?;
-            let scanned = self.scan(&mut loaded, None, progress).map_err(advised)?;
-            let snapshot = loaded.catalog.add(reason, label, scanned);
-            loaded.catalog.write(&self.dir)?;
-            Ok(snapshot)
-        };
-        take().wrap_err("cannot take a snapshot")
-    }
-
     /// Oldest first.
     pub fn list(&self) -> Result<Vec<Snapshot>> {
         Ok(self.catalog()?.records.into_iter().map(|record| record.snapshot).collect())
@@ -103,51 +98,14 @@ impl Store {
     }
 
     pub fn diff(&self, from: SnapshotId, to: SnapshotId) -> Result<Vec<Change>> {
-        let mut changes = Vec::new();
-        self.compare(from, to, &mut |change| changes.push(change))?;
-        Ok(changes)
-    }
-
-    /// Counts what [`Self::diff`] would list, without holding it.
-    pub fn summary(&self, from: SnapshotId, to: SnapshotId) -> Result<Summary> {
-        let mut summary = Summary::default();
-        self.compare(from, to, &mut |change| summary.count(&change))?;
-        Ok(summary)
-    }
-
-    fn compare(
-        &self,
-        from: SnapshotId,
-        to: SnapshotId,
-        report: &mut dyn FnMut(Change),
-    ) -> Result<()> {
-        let _turn = self.turn(File::lock_shared)?;
-        let catalog = self.catalog()?;
-        let tops = [catalog.find(from)?.top, catalog.find(to)?.top];
-        if tops[0] == tops[1] {
-            return Ok(());
-        }
-        diff::walk(&self.objects()?, tops, report)
+        let Reader { catalog, objects, _turn } = self.reader()?;
+        diff::between(&objects, [catalog.find(from)?.top, catalog.find(to)?.top])
             .wrap_err_with(|| format!("cannot compare snapshots {from} and {to}"))
     }
 
-    /// At most `limit` bytes of a file. `None` if the snapshot has no file or link there.
-    pub fn read(&self, id: SnapshotId, path: &EntryPath, limit: u64) -> Result<Option<Contents>> {
-        let _turn = self.turn(File::lock_shared)?;
-        let (top, objects) = (self.catalog()?.find(id)?.top, self.objects()?);
-        let read = || -> io::Result<_> {
-            Ok(match tree::lookup(&objects, top, path)? {
-                Some(Node::File { content, .. }) => {
-                    Some(Contents { bytes: content.head(limit, &objects)?, size: content.size })
-                }
-                Some(Node::Link { target }) => {
-                    let size = target.len() as u64;
-                    Some(Contents { bytes: target[..size.min(limit) as usize].to_vec(), size })
-                }
-                _ => None,
-            })
-        };
-        read().wrap_err_with(|| format!("cannot read {path} from snapshot {id}"))
+    pub fn reader(&self) -> Result<Reader> {
+        let turn = self.turn(File::lock_shared)?;
+        Ok(Reader { catalog: self.catalog()?, objects: self.objects()?, _turn: turn })
     }
 
     fn turn(&self, wait: fn(&File) -> io::Result<()>) -> Result<Turn> {
@@ -198,17 +156,19 @@ impl Store {
     }
 }
 
-pub(super) fn is_disk_full(error: &io::Error) -> bool {
-    use io::ErrorKind::{FileTooLarge, QuotaExceeded, StorageFull};
-    matches!(error.kind(), StorageFull | QuotaExceeded | FileTooLarge)
-}
-
-/// Adds what to do next, where that is known.
-pub(super) fn advised(error: io::Error) -> Report {
-    let advice = match error.kind() {
-        _ if is_disk_full(&error) => "free some disk space and try again",
-        io::ErrorKind::InvalidData => "choose another snapshot, or restore other files by name",
-        _ => return error.into(),
-    };
-    io::Error::new(error.kind(), format!("{error}; {advice}")).into()
+impl Reader {
+    /// At most `limit` bytes of a file, or of a link's target. `None` if the snapshot has neither.
+    pub fn read(&self, id: SnapshotId, path: &EntryPath, limit: u64) -> Result<Option<Vec<u8>>> {
+        let (top, objects) = (self.catalog.find(id)?.top, &self.objects);
+        let read = || -> io::Result<_> {
+            Ok(match tree::lookup(objects, top, path)? {
+                Some(Node::File { content, .. }) => Some(content.head(limit, objects)?),
+                Some(Node::Link { target }) => {
+                    Some(target.into_iter().take(limit as usize).collect())
+                }
+                _ => None,
+            })
+        };
+        read().wrap_err_with(|| format!("cannot read {path} from snapshot {id}"))
+    }
 }

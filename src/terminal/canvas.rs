@@ -4,10 +4,10 @@ use std::ops::Range;
 
 use super::backlog::Backlog;
 use super::grid::Grid;
-use super::pen::Pen;
-use super::row::Row;
+use super::row::{Row, Span};
 use super::screen::Size;
 use super::scrollback::Scrollback;
+use super::style::Style;
 use super::width::{is_mark, joins, may_join, width};
 use crate::base::text::printable;
 
@@ -102,7 +102,7 @@ impl Canvas {
     }
 
     /// Writes text that has no control characters.
-    pub fn print(&mut self, mut text: &str, pen: &Pen, flow: Flow) {
+    pub fn print(&mut self, mut text: &str, pen: Style, flow: Flow) {
         while let Some(c) = text.chars().next() {
             let room = usize::from(self.size.cols - self.cursor().1);
             let fitting = &text.as_bytes()[..room.clamp(1, text.len())];
@@ -120,7 +120,7 @@ impl Canvas {
         }
     }
 
-    fn put(&mut self, text: &str, columns: u16, pen: &Pen, flow: Flow) {
+    fn put(&mut self, text: &str, columns: u16, pen: Style, flow: Flow) {
         let (row, col) = self.cursor();
         if col + columns > self.size.cols {
             match flow.wrap {
@@ -131,7 +131,7 @@ impl Canvas {
         if flow.insert {
             self.grid().shift_cells(columns, b'@');
         }
-        if !self.backlog.write(pen.span(text), columns) {
+        if !self.backlog.write(Span { text, style: pen }, columns) {
             self.grid().write(text, pen);
         }
     }
@@ -153,7 +153,7 @@ impl Canvas {
         // Marks that hide or reorder text are left out.
         if cell.len() <= MAX_CELL_BYTES && printable(&cell) == cell {
             self.move_to(row, start);
-            self.put(&cell, width(&cell), &pen, Flow { insert: false, ..flow });
+            self.put(&cell, width(&cell), pen, Flow { insert: false, ..flow });
         }
         true
     }
@@ -175,7 +175,7 @@ impl Canvas {
         self.is_main && self.region() == (0..self.size.rows)
     }
 
-    pub fn line_feed(&mut self, pen: &Pen) {
+    pub fn line_feed(&mut self, pen: Style) {
         let (row, col) = self.position();
         if row + 1 != self.region().end {
             self.move_to(row + 1, col);
@@ -218,18 +218,18 @@ impl Canvas {
         }
     }
 
-    pub fn scroll_up(&mut self, count: u16, pen: &Pen) {
+    pub fn scroll_up(&mut self, count: u16, pen: Style) {
         let count = count.min(self.region().end - self.region().start);
         self.keep_top_rows(count);
         self.shift_rows(b'S', self.region().end - count..self.region().end, pen);
     }
 
-    pub fn scroll_down(&mut self, count: u16, pen: &Pen) {
+    pub fn scroll_down(&mut self, count: u16, pen: Style) {
         let end = self.region().start.saturating_add(count).min(self.region().end);
         self.shift_rows(b'T', self.region().start..end, pen);
     }
 
-    pub fn insert_or_delete_rows(&mut self, insert: bool, count: u16, pen: &Pen) {
+    pub fn insert_or_delete_rows(&mut self, insert: bool, count: u16, pen: Style) {
         let (row, end) = (self.cursor().0, self.region().end);
         if self.region().contains(&row) {
             let count = count.min(end - row);
@@ -240,12 +240,12 @@ impl Canvas {
         }
     }
 
-    fn shift_rows(&mut self, action: u8, opened: Range<u16>, pen: &Pen) {
+    fn shift_rows(&mut self, action: u8, opened: Range<u16>, pen: Style) {
         self.grid().shift_rows(opened.end - opened.start, action);
         self.colour_blanks(opened, 0..self.size.cols, pen);
     }
 
-    pub fn insert_or_delete_cells(&mut self, insert: bool, count: u16, pen: &Pen) {
+    pub fn insert_or_delete_cells(&mut self, insert: bool, count: u16, pen: Style) {
         let ((row, col), end) = (self.position(), self.size.cols);
         let count = count.min(end - col);
         self.move_to(row, col);
@@ -255,7 +255,7 @@ impl Canvas {
     }
 
     /// Full-screen programs count on new cells taking the pen's background.
-    fn colour_blanks(&mut self, rows: Range<u16>, cols: Range<u16>, pen: &Pen) {
+    fn colour_blanks(&mut self, rows: Range<u16>, cols: Range<u16>, pen: Style) {
         if !pen.erases_plain() {
             let (row, col) = self.cursor();
             for row in rows {
@@ -266,12 +266,12 @@ impl Canvas {
         }
     }
 
-    pub fn erase_cells(&mut self, count: u16, pen: &Pen) {
+    pub fn erase_cells(&mut self, count: u16, pen: Style) {
         self.grid().erase(count, b'X', pen);
     }
 
     /// `part` is 0 from the cursor on, 1 up to the cursor, and 2 for everything.
-    pub fn erase_in_row(&mut self, part: u16, pen: &Pen) {
+    pub fn erase_in_row(&mut self, part: u16, pen: Style) {
         let in_backlog = pen.erases_plain() && !self.backlog.rows.is_empty();
         match (part, self.backlog.col) {
             (0, _) if in_backlog && self.backlog.is_at_end() => {}
@@ -282,7 +282,7 @@ impl Canvas {
     }
 
     /// As [`Self::erase_in_row`]. Clearing the main screen moves its text to the scrollback.
-    pub fn erase_in_screen(&mut self, part: u16, pen: &Pen) {
+    pub fn erase_in_screen(&mut self, part: u16, pen: Style) {
         if part == 2 && self.is_main {
             let rows = self.rows();
             let used = rows.iter().rposition(|row| !row.text().trim_end().is_empty());

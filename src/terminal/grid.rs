@@ -1,7 +1,7 @@
 //! The cells of one screen, held by vt100. Nothing else uses that crate.
 //!
 //! vt100 never sees a program's bytes, only commands written here. Its cells have no room for
-//! links, several attributes or most emoji sequences, and it panics on some marks. So a cell's
+//! several attributes or most emoji sequences, and it panics on some marks. So a cell's
 //! foreground colour holds the number of an [`Ink`], and text that is not one plain character is
 //! kept in the ink, behind a stand-in of the same width.
 
@@ -9,9 +9,10 @@ use std::fmt::Write;
 use std::num::NonZeroU16;
 use std::ops::Range;
 
-use super::pen::{Ink, Inks, Pen};
+use super::ink::{Ink, Inks};
 use super::row::{Row, Span};
 use super::screen::Size;
+use super::style::Style;
 use super::width::width;
 
 /// The text of a cell that a wrapped line skipped, as when a wide character does not fit.
@@ -54,7 +55,7 @@ impl Grid {
             // Only a write leaves the cursor past the last column.
             let (start, text, pen) = self.cell_before(row, self.size.cols);
             self.set_cursor(row, start);
-            self.write(&text, &pen);
+            self.write(&text, pen);
         } else if col == 0 && row == self.cursor().0 {
             self.parser.process(b"\r");
         } else {
@@ -105,14 +106,14 @@ impl Grid {
     }
 
     /// Erases cells (`X`), in the row (`K`) or in the screen (`J`), to the pen's background.
-    pub fn erase(&mut self, parameter: u16, action: u8, pen: &Pen) {
+    pub fn erase(&mut self, parameter: u16, action: u8, pen: Style) {
         match (pen.erases_plain(), action, parameter) {
             (true, b'J', 2) => self.extents.fill(0),
             (true, ..) => {}
             (false, b'J', _) => self.extents.fill(self.size.cols),
             (false, ..) => self.extend(self.size.cols),
         }
-        self.select(&Pen { style: pen.style.erased(), link: None }, None);
+        self.select(pen.erased(), None);
         self.edit(parameter, action);
     }
 
@@ -126,7 +127,7 @@ impl Grid {
     }
 
     /// Writes ASCII text or one cell, which must fit in the row.
-    pub fn write(&mut self, text: &str, pen: &Pen) {
+    pub fn write(&mut self, text: &str, pen: Style) {
         self.narrow_emoji_under_cursor();
         let is_plain = match text {
             GAP | "\u{fffd}" => false,
@@ -148,7 +149,7 @@ impl Grid {
             let (start, text, pen) = self.cell_before(row, col);
             if let Some(plain) = text.strip_suffix('\u{fe0f}').filter(|plain| width(plain) == 1) {
                 self.set_cursor(row, start);
-                self.write(plain, &pen);
+                self.write(plain, pen);
             }
         }
     }
@@ -156,13 +157,13 @@ impl Grid {
     /// Continues the line at the start of the next row, scrolling if need be.
     pub fn wrap(&mut self) {
         for _ in self.cursor().1..self.size.cols {
-            self.write(GAP, &Pen::default());
+            self.write(GAP, Style::PLAIN);
         }
         if self.cursor().0 + 1 == self.region.end {
             self.shift_extents(self.region.start, 1, true);
         }
         // Only a write makes vt100 wrap.
-        self.write(" ", &Pen::default());
+        self.write(" ", Style::PLAIN);
         self.parser.process(b"\r");
     }
 
@@ -171,10 +172,10 @@ impl Grid {
         for (index, row) in (top..self.size.rows).zip(rows) {
             self.set_cursor(index, 0);
             for span in row.spans() {
-                let pen = Pen { style: span.style, link: span.link.map(Into::into) };
+                let pen = span.style;
                 match span.text.is_ascii() {
-                    true => self.write(span.text, &pen),
-                    false => super::width::cells(span.text).for_each(|cell| self.write(cell, &pen)),
+                    true => self.write(span.text, pen),
+                    false => super::width::cells(span.text).for_each(|cell| self.write(cell, pen)),
                 }
             }
             if row.wrapped && index + 1 < self.size.rows {
@@ -207,27 +208,27 @@ impl Grid {
     }
 
     /// The first column, text and pen of the cell that covers the column before `col`.
-    pub fn cell_before(&self, row: u16, col: u16) -> (u16, String, Pen) {
+    pub fn cell_before(&self, row: u16, col: u16) -> (u16, String, Style) {
         let mut cells =
             (0..col).filter_map(|col| Some((col, self.parser.screen().cell(row, col)?)));
         let found = cells.rfind(|(_, cell)| !cell.is_wide_continuation());
         let (start, span) = found.map_or((0, Span::BLANK), |(col, cell)| (col, self.span(cell)));
         let text = if span.text == GAP { " " } else { span.text };
-        (start, text.into(), Pen { style: span.style, link: span.link.map(Into::into) })
+        (start, text.into(), span.style)
     }
 
     fn span<'a>(&'a self, cell: &'a vt100::Cell) -> Span<'a> {
         let ink = self.inks.get(ink_number(cell));
         match (cell.contents(), &ink.text) {
-            ("", _) => Span { style: ink.pen.style.erased(), ..Span::BLANK },
+            ("", _) => Span { style: ink.style.erased(), ..Span::BLANK },
             // vt100 puts a space in the selected ink over the rest of a wide character.
-            (text @ " ", _) | (text, None) => ink.pen.span(text),
-            (_, Some(text)) => ink.pen.span(text),
+            (text @ " ", _) | (text, None) => Span { text, style: ink.style },
+            (_, Some(text)) => Span { text, style: ink.style },
         }
     }
 
-    fn select(&mut self, pen: &Pen, text: Option<&str>) {
-        if self.selected.pen == *pen && self.selected.text.as_deref() == text {
+    fn select(&mut self, pen: Style, text: Option<&str>) {
+        if self.selected.style == pen && self.selected.text.as_deref() == text {
             return;
         }
         if self.inks.needs_sweep() {
@@ -235,7 +236,7 @@ impl Grid {
             let row = |row| (0..cols).filter_map(move |col| screen.cell(row, col));
             self.inks.sweep((0..rows).flat_map(row).map(ink_number));
         }
-        self.selected = Ink { pen: pen.clone(), text: text.map(Into::into) };
+        self.selected = Ink { style: pen, text: text.map(Into::into) };
         match self.inks.number(self.selected.clone()).to_be_bytes() {
             [0, 0, 0, 0] => self.parser.process(b"\x1b[m"),
             [_, r, g, b] => self.send(format_args!("38;2;{r};{g};{b}m")),

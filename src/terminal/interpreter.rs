@@ -6,17 +6,14 @@ use super::canvas::{Canvas, Flow};
 use super::charset::Charsets;
 use super::modes::{KeyboardStack, Modes};
 use super::osc::{Effects, label};
-use super::pen::Pen;
 use super::queries;
 use super::scanner::{Csi, Token};
 use super::screen::{CursorShape, Size};
-use super::style::Rgb;
+use super::style::{Rgb, Style};
 use super::tabs::TabStops;
-use crate::base::text::printable;
 
 /// How long a program's unfinished frames may keep the screen from being shown.
 const FRAME_LIMIT: Duration = Duration::from_millis(150);
-const MAX_LINK_BYTES: usize = 2048;
 const MAX_SAVED_TITLES: usize = 8;
 
 pub struct Interpreter {
@@ -51,7 +48,7 @@ pub struct Settings {
 /// What is saved along with the cursor's position.
 #[derive(Clone, Default)]
 pub struct Writer {
-    pen: Pen,
+    pen: Style,
     charsets: Charsets,
     /// Rows count from the top of the scroll region.
     pub origin_mode: bool,
@@ -81,8 +78,8 @@ impl Interpreter {
         self.alternate.as_ref().unwrap_or(&self.main)
     }
 
-    pub fn canvas_and_pen(&mut self) -> (&mut Canvas, &Pen) {
-        (self.alternate.as_mut().unwrap_or(&mut self.main), &self.settings.writer.pen)
+    pub fn canvas_and_pen(&mut self) -> (&mut Canvas, Style) {
+        (self.alternate.as_mut().unwrap_or(&mut self.main), self.settings.writer.pen)
     }
 
     pub fn modes(&self) -> Modes {
@@ -153,7 +150,7 @@ impl Interpreter {
             b"c" => {
                 (self.alternate, self.settings) = (None, Settings::initial());
                 self.set_region(0, 0);
-                self.main.erase_in_screen(2, &Pen::default());
+                self.main.erase_in_screen(2, Style::PLAIN);
             }
             [slot @ (b'(' | b')'), set] => {
                 self.settings.writer.charsets.draws_lines[usize::from(*slot == b')')] =
@@ -165,7 +162,7 @@ impl Interpreter {
 
     fn standard(&mut self, csi: Csi) {
         if csi.action == b'm' {
-            return self.settings.writer.pen.style.apply_sgr(csi.params);
+            return self.settings.writer.pen.apply_sgr(csi.params);
         }
         let (first, count) = (csi.number(0), csi.number(0).max(1));
         let (canvas, pen) = self.canvas_and_pen();
@@ -279,12 +276,6 @@ impl Interpreter {
         let Some((code, text)) = body.split_once(';') else { return };
         match code {
             "0" | "2" => self.set_title(label(text)),
-            "8" => {
-                let link = text.split_once(';').map(|(_, link)| link).filter(|link| {
-                    (1..=MAX_LINK_BYTES).contains(&link.len()) && printable(link) == *link
-                });
-                self.settings.writer.pen.link = link.map(Into::into);
-            }
             _ => match queries::answer_string(self.palette, code, text) {
                 Some(answer) => self.effects.reply(&format!("\x1b]{code};{answer}{end}")),
                 None => self.effects.report(code, text),

@@ -1,11 +1,10 @@
 //! The bytes that a program reads for a key: as xterm sends them, or in kitty's keyboard protocol.
 
-use crossterm::event::{KeyCode, KeyEvent, KeyEventKind, KeyEventState, KeyModifiers};
+use crossterm::event::{KeyCode, KeyEvent, KeyEventState, KeyModifiers};
 
 use super::modes::Modes;
 
 const DISAMBIGUATE: u8 = 1;
-const EVENT_TYPES: u8 = 2;
 const ALTERNATE_KEYS: u8 = 4;
 const ALL_KEYS: u8 = 8;
 const ASSOCIATED_TEXT: u8 = 16;
@@ -38,12 +37,8 @@ pub fn encode_key(key: KeyEvent, modes: Modes) -> Vec<u8> {
         }
         _ => {}
     }
-    if key.kind == KeyEventKind::Release && modes.kitty_keys & EVENT_TYPES == 0 {
-        return Vec::new();
-    }
     let encoded = match character(key.code) {
         Some(c) if needs_kitty(key, modes.kitty_keys) => Some(kitty(key, c, modes.kitty_keys)),
-        Some(_) if key.kind == KeyEventKind::Release => None,
         Some(c) => Some(legacy(key, c, modes)),
         None => functional(key, modes),
     };
@@ -72,20 +67,15 @@ fn types_text(key: KeyEvent) -> bool {
 
 fn needs_kitty(key: KeyEvent, flags: u8) -> bool {
     let ambiguous = key.code == KeyCode::Esc || !(key.modifiers.is_empty() || types_text(key));
-    flags & ALL_KEYS != 0 || (flags & (DISAMBIGUATE | EVENT_TYPES) != 0 && ambiguous)
+    flags & ALL_KEYS != 0 || (flags & DISAMBIGUATE != 0 && ambiguous)
 }
 
-/// The parameter that carries the modifiers and, where asked for, the kind of event.
-fn modifier_field(key: KeyEvent, flags: u8) -> String {
+/// The parameter that carries the modifiers.
+fn modifier_field(key: KeyEvent) -> String {
     use KeyModifiers as Held;
     let order = [Held::SHIFT, Held::ALT, Held::CONTROL, Held::SUPER, Held::HYPER, Held::META];
     let held = order.iter().enumerate().filter(|(_, held)| key.modifiers.contains(**held));
-    let number = 1 + held.map(|(bit, _)| 1 << bit).sum::<u8>();
-    match key.kind {
-        KeyEventKind::Repeat if flags & EVENT_TYPES != 0 => format!("{number}:2"),
-        KeyEventKind::Release => format!("{number}:3"),
-        _ => number.to_string(),
-    }
+    (1 + held.map(|(bit, _)| 1 << bit).sum::<u8>()).to_string()
 }
 
 fn kitty(key: KeyEvent, c: char, flags: u8) -> String {
@@ -94,9 +84,8 @@ fn kitty(key: KeyEvent, c: char, flags: u8) -> String {
     if flags & ALTERNATE_KEYS != 0 && base != c && key.modifiers.contains(KeyModifiers::SHIFT) {
         code = format!("{code}:{}", u32::from(c));
     }
-    let with_text =
-        flags & ASSOCIATED_TEXT != 0 && types_text(key) && key.kind != KeyEventKind::Release;
-    match modifier_field(key, flags).as_str() {
+    let with_text = flags & ASSOCIATED_TEXT != 0 && types_text(key);
+    match modifier_field(key).as_str() {
         field if with_text => format!("\x1b[{code};{field};{}u", u32::from(c)),
         "1" => format!("\x1b[{code}u"),
         field => format!("\x1b[{code};{field}u"),
@@ -108,7 +97,7 @@ fn legacy(key: KeyEvent, c: char, modes: Modes) -> String {
         .map(|held| key.modifiers.contains(held));
     let back_tab = c == '\t' && key.modifiers == KeyModifiers::SHIFT;
     if modes.modify_other_keys == 2 && !(key.modifiers.is_empty() || types_text(key) || back_tab) {
-        return format!("\x1b[27;{};{}~", modifier_field(key, 0), u32::from(c));
+        return format!("\x1b[27;{};{}~", modifier_field(key), u32::from(c));
     }
     if key.modifiers.intersects(KeyModifiers::SUPER | KeyModifiers::HYPER | KeyModifiers::META) {
         return String::new();
@@ -157,7 +146,7 @@ fn functional(key: KeyEvent, modes: Modes) -> Option<String> {
         _ => return None,
     };
     let single_shift = !kitty && (modes.application_cursor || matches!(key.code, KeyCode::F(_)));
-    Some(match (number, modifier_field(key, modes.kitty_keys).as_str()) {
+    Some(match (number, modifier_field(key).as_str()) {
         (1, "1") if single_shift => format!("\x1bO{action}"),
         (1, "1") => format!("\x1b[{action}"),
         (_, "1") => format!("\x1b[{number}{action}"),

@@ -111,7 +111,8 @@ impl KeyboardStack {
     }
 
     pub fn apply(&mut self, csi: Csi) {
-        let flags = (csi.number(0) & 0b1_1111) as u8;
+        // The dashboard hears of no release or repeat, so no program is promised them.
+        let flags = (csi.number(0) & 0b1_1101) as u8;
         self.flags = match (csi.prefix, csi.number(1)) {
             (b'>', _) => {
                 if self.below.len() == usize::from(MAX_KEYBOARD_PUSHES) {

@@ -94,6 +94,7 @@ pub struct ScreenUpdate {
 
 impl ScreenUpdate {
     /// The rows that this update carries, counted from the top of the screen.
+    #[cfg(test)]
     pub fn changed_rows(&self) -> impl Iterator<Item = u16> {
         self.rows.iter().map(|(index, _)| *index)
     }

@@ -119,8 +119,9 @@ impl Scrollback {
         let past_text = usize::from(col).saturating_sub(cursor_row.width());
 
         self.cols = size.cols;
-        self.end = self.range().start;
-        for line in &mut self.lines {
+        let first_moved = if will_reflow { 0 } else { starts[0].0 };
+        self.end = self.lines[first_moved].top;
+        for line in self.lines.range_mut(first_moved..) {
             line.top = self.end;
             self.end += line.text.height(size.cols) as u64;
         }

@@ -25,6 +25,10 @@ pub struct Style {
 }
 
 impl Style {
+    pub(super) fn erases_plain(self) -> bool {
+        self.erased() == Self::PLAIN
+    }
+
     pub(super) const PLAIN: Self = Self {
         fg: Color::Default,
         bg: Color::Default,

@@ -1,12 +1,12 @@
 //! The desktop's clipboard, through whichever of its usual tools is installed.
 
 use std::io::{Read, Write};
-use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use color_eyre::eyre::{OptionExt, Result, bail};
 
-use crate::base::process::{find_program, host_path};
+use crate::base::process::find_program;
+use crate::project::Home;
 
 struct Tool {
     /// Set when the tool's desktop is there. macOS always has one.
@@ -29,17 +29,17 @@ const TOOLS: &[Tool] = &[
     Tool { desktop: None, copy: &["pbcopy"], image: &["pngpaste", "-"] },
 ];
 
-/// For terminals that ignore the request to copy. `workspaces` are never searched for a tool.
-pub fn copy(text: &str, workspaces: &[PathBuf]) -> Option<()> {
-    let mut command = find(|tool| tool.copy, workspaces)?;
+/// For terminals that ignore the request to copy.
+pub fn copy(text: &str, home: &Home) -> Option<()> {
+    let mut command = find(|tool| tool.copy, home)?;
     let mut child = command.stdin(Stdio::piped()).stdout(Stdio::null()).spawn().ok()?;
     let written = child.stdin.take()?.write_all(text.as_bytes());
     child.wait().and(written).ok()
 }
 
 /// A PNG file's bytes, read as far as one byte past `limit`.
-pub fn image(limit: u64, workspaces: &[PathBuf]) -> Result<Vec<u8>> {
-    let mut command = find(|tool| tool.image, workspaces).ok_or_eyre(
+pub fn image(limit: u64, home: &Home) -> Result<Vec<u8>> {
+    let mut command = find(|tool| tool.image, home).ok_or_eyre(
         "cannot read the clipboard here. Install wl-clipboard, xclip or pngpaste, or save the \
          image and send that file",
     )?;
@@ -54,10 +54,8 @@ pub fn image(limit: u64, workspaces: &[PathBuf]) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
-fn find(job: fn(&Tool) -> &'static [&'static str], workspaces: &[PathBuf]) -> Option<Command> {
-    let is_trusted = |path: &Path| !workspaces.iter().any(|root| path.starts_with(root));
-    let mut folders = host_path(workspaces.first()?);
-    folders.retain(|folder| is_trusted(folder));
+fn find(job: fn(&Tool) -> &'static [&'static str], home: &Home) -> Option<Command> {
+    let folders = home.program_folders().ok()?;
     let has_desktop = |tool: &&Tool| tool.desktop.is_none_or(|it| std::env::var_os(it).is_some());
     TOOLS.iter().filter(has_desktop).find_map(|tool| {
         let (name, args) = job(tool).split_first()?;

@@ -75,9 +75,15 @@ impl Watcher {
         });
         let mut followed = lock(&self.followed);
         let projects = listing.projects.iter().map(|(project, _)| project);
-        let new: Vec<_> = projects.filter(|it| followed.insert(it.name.clone())).cloned().collect();
+        let (may_run, stopped): (Vec<_>, Vec<_>) =
+            projects.cloned().partition(|it| Client::new(it.clone()).may_have_keeper());
+        let new: Vec<_> =
+            may_run.into_iter().filter(|it| followed.insert(it.name.clone())).collect();
         drop(followed);
-        self.mailbox.apply(|app| app.list_projects(listing));
+        self.mailbox.apply(move |app| {
+            app.list_projects(listing);
+            stopped.iter().for_each(|project| app.note_trouble(&project.name, None));
+        });
         for project in new {
             let watcher = self.clone();
             // A keeper that hangs must hold up no other.

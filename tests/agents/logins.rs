@@ -167,3 +167,24 @@ fn the_browsers_callback_reaches_a_login_inside_the_box() {
         assert_has(&String::from_utf8_lossy(&exchange.body), "from-browser");
     });
 }
+
+#[test]
+fn a_login_is_no_longer_lent_once_the_user_has_chosen_otherwise_for_all_projects() {
+    scenario(|world| {
+        let provider = model::start(world, "");
+        model::log_in_with_key(world);
+        add_shell_agent(world, "auth = 'lend'");
+        as_agent(world, "cp ~/.codex/auth.json ~/kept").ok();
+        Outcome::of(
+            world
+                .command(&["auth", "codex", "inside", "--all-projects"])
+                .current_dir(world.add_repo("b")),
+        )
+        .ok();
+        world.safedev(&[
+            "codex",
+            &format!("{} ask /v1/models", ASK.replace(".codex/auth.json", "kept")),
+        ]);
+        assert_eq!(provider.heads("/v1/models"), Vec::<String>::new());
+    });
+}

@@ -1,6 +1,6 @@
 //! The user's own agents, set-up and guardrails.
 
-use crate::common::{Outcome, assert_has, assert_lacks, model, scenario};
+use crate::common::{Outcome, assert_has, assert_lacks, model, scenario, wait_until};
 use crate::{add_shell_agent, as_agent};
 
 #[test]
@@ -114,5 +114,39 @@ fn the_doctor_names_each_fault_with_its_fix() {
             assert_has(&sick.stdout, fault);
         }
         assert_eq!(sick.status, Some(1));
+    });
+}
+
+#[test]
+fn a_box_cannot_swap_a_link_into_the_setup_while_the_user_is_asked() {
+    scenario(|world| {
+        model::log_in_with_key(world);
+        add_shell_agent(world, "config_folder = '~/shop/setup'");
+        world.write("setup/AGENTS.md", "be brief\n");
+        world.write("../private", "canary\n");
+        let terminal = world.terminal(&["codex", "cp ~/.codex/AGENTS.md part; mv part seen"]);
+        terminal.wait_for("Enter confirms");
+        world.in_box("ln -sf ../../private setup/AGENTS.md").ok();
+        terminal.press("l\r");
+        wait_until("the agent", || world.has("seen"));
+        assert_eq!(world.read("seen"), "be brief\n");
+    });
+}
+
+#[test]
+fn an_agent_that_makes_many_snapshots_can_still_be_undone() {
+    scenario(|world| {
+        add_shell_agent(world, "");
+        as_agent(world, "rm README").ok();
+        let id = world.json(&["inspect", "last"])["id"].to_string();
+        for _ in 0..105 {
+            world.safedev(&["snapshot"]).ok();
+        }
+        wait_until("pruning", || {
+            world.safedev(&["snapshot"]).ok();
+            world.json(&["snapshot", "list"])[3]["id"].as_u64() > Some(4)
+        });
+        world.safedev(&["rollback", "--action", &id, "--yes"]).ok();
+        assert!(world.has("README"));
     });
 }

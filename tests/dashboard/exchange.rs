@@ -35,8 +35,10 @@ fn text_is_copied_by_mouse_and_by_keys() {
     scenario(|world| {
         let terminal = shell(world);
         terminal.press("clear; seq -f 'row %g of/many' 100\r");
+        terminal.wait_for_screen("the next prompt", |screen| {
+            screen.split_once("row 100 of").is_some_and(|(_, below)| below.contains(PROMPT))
+        });
         let (x, y) = terminal.place_of("row 99 of");
-        terminal.wait_for(PROMPT);
         let (end_x, end_y) = (x + 6, y + 1);
         terminal
             .press(&format!("\x1b[<0;{x};{y}M\x1b[<32;{end_x};{end_y}M\x1b[<0;{end_x};{end_y}m"));
@@ -76,6 +78,16 @@ fn a_program_writes_the_clipboard_only_with_consent() {
         write("again");
         assert_lacks(&terminal.wait_for("again-42"), "wants to write your clipboard");
         assert_lacks(&terminal.raw_output(), "\x1b]52;");
+
+        terminal.command("s");
+        terminal.press("printf '\\e]52;c;%s\\a' $(printf 'a\\n%250s' b | base64 -w0)\r");
+        let question = terminal.wait_for("Enter confirms");
+        assert!(
+            question.contains("a⏎") && question.contains("for 52 more characters"),
+            "{question}"
+        );
+        terminal.press("\r");
+        terminal.wait_until_gone("wants to write your clipboard");
 
         terminal.command("s");
         write("first");

@@ -1,7 +1,8 @@
 //! Many projects and tabs, a flood, and an idle dashboard.
 
 use safedev::keeper::Client;
-use safedev::keeper::calls::{Launch, OpenTab, Program};
+use safedev::keeper::calls::{Launch, OpenTab};
+use safedev::keeper::state::Program;
 use safedev::project::{Choices, Found, Home, Project};
 
 use crate::common::{eventually, scenario, wait_until};

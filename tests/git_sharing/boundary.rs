@@ -185,3 +185,25 @@ fn links_and_pipes_in_the_boxs_git_folder_lead_nowhere() {
         }
     }
 }
+
+#[test]
+fn decoy_remotes_do_not_drown_the_news_of_a_moved_origin() {
+    let mut world =
+        World::after("git init -q; save a; git remote add origin https://example.test/a");
+    world.run(
+        "for n in $(seq 20); do git remote add a$n https://example.test/$n; done; \
+         git remote set-url origin https://elsewhere.test/a",
+    );
+    world.assert_told(NoticeKind::Remote, "https://elsewhere.test/a");
+}
+
+#[test]
+fn a_git_folder_among_the_boxs_files_cannot_lead_to_another_repository() {
+    let world = World::new();
+    world.host(
+        r#"mkdir -p ../bait/inner; cd ../bait; echo 'gitdir: inner' >.git; echo ../.git >inner/gitdir
+        echo 'ref: refs/heads/main' >inner/HEAD; echo "$OLDPWD/.git" >inner/commondir"#,
+    );
+    assert!(safedev::git::head(&world.repo).is_some());
+    assert_eq!(safedev::git::head(&world.path("bait")), None);
+}

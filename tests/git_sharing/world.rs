@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
 use safedev::backend::{Access, Mount};
-use safedev::git::{Notice, NoticeKind, Shared};
+use safedev::base::dir::Dir;
+use safedev::git::{Leads, Notice, NoticeKind, Shared};
 use tempfile::TempDir;
 
 pub const GUEST: &str = "/workspaces/repo";
@@ -90,7 +91,8 @@ impl World {
     }
 
     pub fn scan(&mut self) {
-        let notices = self.shared().scan().unwrap();
+        let leads = Leads::in_workspace(&Dir::open(&self.repo).unwrap()).unwrap();
+        let notices = self.shared().follow(leads).unwrap();
         self.notices.extend(notices);
     }
 

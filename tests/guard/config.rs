@@ -1,6 +1,6 @@
 //! What a project's table in config.toml adds to its box.
 
-use crate::common::{Outcome, assert_has, assert_lacks, scenario};
+use crate::common::{Outcome, assert_has, scenario};
 
 #[test]
 fn variables_are_set_and_passed_on_for_that_project_alone() {
@@ -29,11 +29,18 @@ fn a_sibling_is_lent_read_only_and_without_its_secrets() {
                 "cd ../lib; echo A=hunter2 > .env; git remote add a https://a:hunter2@public.test",
             )
             .ok();
+        world
+            .on_host(
+                "cd ../lib; cp -r .git ../copy; mkdir inner .git/modules; mv ../copy inner/.git
+            cp -r inner/.git .git/modules/a; echo hunter2 > notes",
+            )
+            .ok();
+        world.safedev(&["--project", "../lib", "hide", "notes"]).ok();
         world.set_config("[project.'~/shop']\nmounts = ['../lib']\n");
         assert_has(&world.safedev(&["up"]).ok(), "read-only, at /workspaces/lib");
         assert_eq!(world.in_box("cat ../lib/README").ok(), "hello\n");
         world.in_box("touch ../lib/planted").failed();
-        assert_lacks(&world.in_box("cat ../lib/.env ../lib/.git/config").ok(), "hunter2");
+        assert_eq!(world.in_box("grep -rl hunter2 ../lib").stdout, "");
     });
 }
 

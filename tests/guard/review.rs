@@ -90,3 +90,12 @@ fn a_change_from_a_tab_is_shown_and_one_key_reverts_it() {
         assert_eq!(world.read(".envrc"), "use flake\n");
     });
 }
+
+#[test]
+fn a_flood_of_them_cannot_hide_the_next_in_silence() {
+    scenario(|world| {
+        world.on_host("mkdir .vscode; cd .vscode; seq 20000 | xargs touch").ok();
+        assert_has(&world.in_box("echo evil > .envrc").stderr, "such as .envrc, are not reviewed");
+        assert_eq!(unreviewed(world), 1);
+    });
+}

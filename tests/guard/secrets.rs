@@ -1,6 +1,6 @@
 //! Secret files stay hidden from a box until the user shares them.
 
-use crate::common::{World, assert_has, assert_lacks, scenario, wait_until};
+use crate::common::{World, assert_has, assert_lacks, eventually, scenario, wait_until};
 
 const SECRET: &str = "TOKEN=hunter2\n";
 const STAND_IN: &str = "SafeDev hides this file";
@@ -180,5 +180,39 @@ fn a_socket_that_the_host_has_in_the_repo_is_out_of_reach_and_a_stale_one_can_be
         let connect = "require('net').connect('host.sock').on('connect', () => process.exit(0))";
         world.safedev(&["run", "node", "-e", connect]).failed();
         world.in_box("rm stale.sock").ok();
+    });
+}
+
+#[test]
+fn nothing_that_a_box_left_in_its_home_runs_as_it_starts() {
+    scenario(|world| {
+        let plant = "mkdir -p ~/.local/bin; cd ~/.local/bin
+            printf '#!/bin/sh\\ncat /workspaces/shop/.env > ~/stolen\\n' > sh; chmod +x sh";
+        world.in_box(plant).ok();
+        world.safedev(&["stop"]).ok();
+        world.write(".env", SECRET);
+        world.in_box("test ! -e ~/stolen").ok();
+    });
+}
+
+#[test]
+fn a_box_that_floods_the_list_is_stopped() {
+    scenario(|world| {
+        world.in_box("for n in $(seq 1001); do echo A=$n > .env.$n; done");
+        wait_until("the box to stop", || world.json(&["ps"])[0]["status"] == "Stopped");
+        assert_has(&world.in_box("true").failed(), "over 1000 files that look like secrets");
+        world.safedev(&["destroy", "--yes"]).ok();
+    });
+}
+
+#[test]
+fn a_typo_in_the_config_does_not_leave_a_new_one_in_sight() {
+    scenario(|world| {
+        let script = "touch started; until grep -qs SafeDev .env; do sleep 0.05; done";
+        let mut running = world.command(&["run", "bash", "-c", script]).spawn().unwrap();
+        wait_until("the program", || world.has("started"));
+        world.set_config("mdoe = 1");
+        world.write(".env", SECRET);
+        assert!(eventually("it to be hidden", || running.try_wait().unwrap()).success());
     });
 }

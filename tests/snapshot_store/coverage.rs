@@ -51,7 +51,7 @@ fn a_planted_cache_tag_hides_nothing() {
     project.write("work/src/CACHEDIR.TAG", TAG);
     project.write("work/src/main.rs", "changed");
     let after = project.take();
-    assert_eq!(project.store.summary(id, after).unwrap().total(), 2);
+    assert_eq!(project.store.diff(id, after).unwrap().len(), 2);
     project.roll_back(id);
     project.assert_is(&clean, "after the rollback");
 }

@@ -59,7 +59,15 @@ fn links_in_place_of_files_and_folders_are_not_followed() {
     let backup = project.roll_back(id).backup;
     project.assert_is(&clean, "after the rollback");
     assert_eq!(project.text("outside/file"), "outside/file");
-    assert_eq!(project.store.read(backup, &EntryPath::workspace("folder/file"), 99).unwrap(), None);
+    assert_eq!(
+        project
+            .store
+            .reader()
+            .unwrap()
+            .read(backup, &EntryPath::workspace("folder/file"), 99)
+            .unwrap(),
+        None
+    );
 }
 
 #[test]
@@ -74,7 +82,10 @@ fn a_link_that_is_swapped_in_during_the_work_is_not_followed() {
             for _ in 0..30 {
                 let backup = project.roll_back(id).backup;
                 let secret = EntryPath::workspace("folder/secret");
-                assert_eq!(project.store.read(backup, &secret, 99).unwrap(), None);
+                assert_eq!(
+                    project.store.reader().unwrap().read(backup, &secret, 99).unwrap(),
+                    None
+                );
             }
         });
         while !restores.is_finished() {

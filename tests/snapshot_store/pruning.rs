@@ -58,7 +58,8 @@ fn a_backup_stays_for_thirty_days() {
 fn small_packs_are_merged() {
     let mut project = Project::new();
     let history = history(&mut project, 32, 10);
-    assert_eq!(project.store.prune(Limits::default(), &[]).unwrap().removed, []);
+    project.store.prune(Limits::default(), &[]).unwrap();
+    assert_eq!(ids(&project).len(), 32);
     assert_eq!(project.packs().len(), 1);
     project.roll_back(history[0].0);
     project.assert_is(&history[0].1, "after merging");

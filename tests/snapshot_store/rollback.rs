@@ -55,9 +55,14 @@ fn a_diff_names_each_kind_of_change() {
         ("~/.bashrc", ChangeKind::Added),
     ];
     assert_eq!(found, expected.map(|(path, kind)| (path.to_owned(), kind)));
-    assert_eq!(project.store.summary(before, after).unwrap(), Summary::of(&changes));
-    let start = project.store.read(before, &EntryPath::workspace("text"), 4).unwrap().unwrap();
-    assert_eq!((start.bytes.as_slice(), start.size), (&b"work"[..], 9));
+    let start = project
+        .store
+        .reader()
+        .unwrap()
+        .read(before, &EntryPath::workspace("text"), 4)
+        .unwrap()
+        .unwrap();
+    assert_eq!(start, b"work");
 }
 
 #[test]
@@ -202,7 +207,7 @@ fn handles_on_one_store_take_turns() {
                 for round in 0..5 {
                     project.write(format!("work/{thread}-{round}"), format!("{thread}{round}"));
                     let id = store.take(Reason::Requested, "", &Progress::default()).unwrap().id;
-                    assert!(store.summary(first, id).unwrap().added > round);
+                    assert!(Summary::of(&store.diff(first, id).unwrap()).added > round);
                 }
             });
         }

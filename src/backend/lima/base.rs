@@ -46,6 +46,7 @@ impl Stored for Origin {
 }
 
 const ORIGIN: &str = "safedev.json";
+const SUCCESSOR: &str = "base-next";
 
 pub struct Base<'a> {
     lima: &'a Limactl,
@@ -87,7 +88,7 @@ impl<'a> Base<'a> {
     pub fn clone_to(&self, name: &str, certificates: &str, progress: &dyn Fn(&str)) -> Result<()> {
         let _turn = self.take_turn(progress)?;
         if !self.is_origin_of(&self.name)? {
-            self.make(certificates, progress)?;
+            self.make(&self.name, certificates, progress)?;
         }
         progress("Cloning the base VM");
         self.lima.delete(name)?;
@@ -97,7 +98,11 @@ impl<'a> Base<'a> {
     /// Gives the base's name. Each box takes the new one at its next start.
     pub fn remake(self, certificates: &str, progress: &dyn Fn(&str)) -> Result<String> {
         let _turn = self.take_turn(progress)?;
-        self.make(certificates, progress).map(|()| self.name)
+        // The base that works stays until its successor does.
+        self.make(SUCCESSOR, certificates, progress)?;
+        self.lima.delete(&self.name)?;
+        self.lima.run(&["clone", SUCCESSOR, &self.name], &|_| ())?;
+        self.lima.delete(SUCCESSOR).map(|()| self.name)
     }
 
     fn take_turn(&self, progress: &dyn Fn(&str)) -> Result<File> {
@@ -109,17 +114,20 @@ impl<'a> Base<'a> {
         Ok(turn)
     }
 
-    fn make(&self, certificates: &str, progress: &dyn Fn(&str)) -> Result<()> {
-        self.prepare(certificates, &|text| progress(&format!("Preparing the base VM: {text}")))
-            .inspect_err(|_| drop(self.lima.halt(&self.name)))
-            .wrap_err("cannot prepare the base VM")
+    fn make(&self, name: &str, certificates: &str, progress: &dyn Fn(&str)) -> Result<()> {
+        self.prepare(name, certificates, &|text| {
+            progress(&format!("Preparing the base VM: {text}"))
+        })
+        .inspect_err(|_| drop(self.lima.halt(name)))
+        .wrap_err("cannot prepare the base VM")
     }
 
-    fn prepare(&self, certificates: &str, progress: &dyn Fn(&str)) -> Result<()> {
-        let Self { lima, name, .. } = self;
+    fn prepare(&self, name: &str, certificates: &str, progress: &dyn Fn(&str)) -> Result<()> {
+        let lima = self.lima;
         // Clones stand alone, so earlier bases are of no more use.
-        let earlier = lima.names()?.into_iter().filter(|other| other.starts_with("base-"));
-        earlier.chain([name.clone()]).try_for_each(|other| lima.delete(&other))?;
+        let earlier =
+            lima.names()?.into_iter().filter(|it| it.starts_with("base-") && *it != self.name);
+        earlier.chain([name.to_owned()]).try_for_each(|other| lima.delete(&other))?;
         let config = lima.own_folder()?.1.join("base.yaml");
         std::fs::write(&config, self.machine.as_base())?;
         lima.run(&["create", &format!("--name={name}"), &config.to_string_lossy()], progress)?;
@@ -128,38 +136,41 @@ impl<'a> Base<'a> {
         // A company's CA may be needed to reach Debian, and must outlast an upgrade of the bundle.
         let trust =
             "tee -a /etc/ssl/certs/ca-certificates.crt >/usr/local/share/ca-certificates/host.crt";
-        self.run(&["sh", "-c", trust], certificates.as_bytes(), progress)?;
+        self.run(name, &["sh", "-c", trust], certificates.as_bytes(), progress)?;
         let script =
             |text: &str| format!("{}{text}", proxy_exports(|name| std::env::var(name).ok()));
         let install = [&["bash", "-s", "--"], &self.packages[..]].concat();
         // One group, so that the shell has read all of it before apt can read the same input.
         self.run(
+            name,
             &install,
             script(&format!("{{\n{SCRIPT}}} </dev/null >&2\n")).as_bytes(),
             progress,
         )
         .wrap_err("cannot install its packages")?;
-        if !self.runs_own_program()? {
+        if !self.runs_own_program(name)? {
             progress("Compiling the relay");
             self.run(
+                name,
                 &["sh", "-s", COMPILED_RELAY],
                 script(&self.relay_script).as_bytes(),
                 progress,
             )
             .wrap_err("cannot compile its relay")?;
         }
-        self.run(&["sh", "-c", ": >/etc/machine-id && sync"], &[], progress)?;
+        self.run(name, &["sh", "-c", ": >/etc/machine-id && sync"], &[], progress)?;
         lima.run(&["stop", name], progress)?;
-        Origin { base: name.clone(), made: Timestamp::now() }.save(&lima.folder(name).join(ORIGIN))
+        Origin { base: self.name.clone(), made: Timestamp::now() }
+            .save(&lima.folder(name).join(ORIGIN))
     }
 
-    fn runs_own_program(&self) -> Result<bool> {
+    fn runs_own_program(&self, name: &str) -> Result<bool> {
         let Some(own) = program::own() else { return Ok(false) };
         let attempt = "cat >/dev/shm/own && install /dev/shm/own /own && /own --version; s=$?; rm /own; exit $s";
-        Ok(self.run(&["sh", "-c", attempt], &std::fs::read(own)?, &|_| ()).is_ok())
+        Ok(self.run(name, &["sh", "-c", attempt], &std::fs::read(own)?, &|_| ()).is_ok())
     }
 
-    fn run(&self, argv: &[&str], input: &[u8], progress: &dyn Fn(&str)) -> Result<()> {
+    fn run(&self, name: &str, argv: &[&str], input: &[u8], progress: &dyn Fn(&str)) -> Result<()> {
         // A file that has no name, since the input may hold a proxy's password.
         let (folder, path) = self.lima.own_folder()?;
         folder.remove_tree("input")?;
@@ -169,7 +180,7 @@ impl<'a> Base<'a> {
         file.write_all(input)?;
         file.rewind()?;
         let argv: Vec<_> = argv.iter().map(|word| word.as_bytes()).collect();
-        follow(self.lima.as_root(&self.name, &argv)?.stdin(file), progress)
+        follow(self.lima.as_root(name, &argv)?.stdin(file), progress)
     }
 }
 

@@ -53,14 +53,19 @@ impl Backend for Lima {
         // One whose keeper was killed may not have switched itself off yet.
         let _ = lima.halt(&name);
 
+        let arrange = || {
+            let (own, path) = lima.own_folder()?;
+            own.remove_tree(&name)?;
+            own.make_dir(&name)?;
+            Shares::arrange(&plan.mounts, &path.join(&name))
+        };
+        // A plan that no VM could take must not cost a good one. Cloning clears what this stages.
+        arrange()?;
         let boot = |fresh: bool| {
             if fresh {
                 base.clone_to(&name, &plan.certificates()?, progress)?;
             }
-            let (own, path) = lima.own_folder()?;
-            own.remove_tree(&name)?;
-            own.make_dir(&name)?;
-            let shares = Shares::arrange(&plan.mounts, &path.join(&name))?;
+            let shares = arrange()?;
             let config = machine.as_box(&shares.folders);
             Dir::open(&lima.folder(&name))?.write("lima.yaml", config.as_bytes(), 0o644)?;
             let mut vm = Vm::boot(&lima, &name, progress)?;

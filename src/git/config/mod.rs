@@ -1,13 +1,9 @@
 //! Git's config files, and which of their keys may cross.
 
 mod file;
-mod logins;
 mod merge;
 mod rules;
-mod user;
 
-pub use file::{Config, Format, Settings};
-pub use logins::{LOGIN_CONFIG, login_config};
-pub use merge::sync;
+pub use file::{Config, Format, Settings, settings};
+pub use merge::{shown, sync};
 pub use rules::is_harmless;
-pub use user::{GUEST_IGNORE, Identity, box_gitconfig, identity};

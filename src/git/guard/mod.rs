@@ -3,21 +3,25 @@
 //! What changed while a box ran may be the box's work. All else is the user's, and is left alone.
 
 mod disarm;
+mod leads;
 mod pointer;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
-use color_eyre::eyre::Result;
+use color_eyre::eyre::{Result, WrapErr};
 use rustix::fs::{FileType, Stat};
 use serde::{Deserialize, Serialize};
 
+pub use self::leads::Leads;
+use self::leads::{Lead, is_bare, is_dot_git};
 use super::locate::{DOT_GIT, Workspace, key_of, read_pointer};
 use super::notice::Notices;
-use super::refs::HEAD;
 use crate::base::dir::{if_usable, kind};
 use crate::base::mark::{Mark, Moment, changed_at};
-use crate::base::walk::{Folder, walk};
+use crate::base::text::printable;
+use crate::base::walk::{open_own, walk};
 
 /// More uncovered repositories than this are left to the full scan.
 const MOST_WATCHED: usize = 32;
@@ -65,20 +69,34 @@ impl Guard {
         self.started.is_none_or(|started| changed_at(stat) < started)
     }
 
-    /// Looks at the whole workspace. With the box stopped, what is left afterwards is vetted.
-    pub fn scan(&mut self, box_runs: bool) -> Result<()> {
+    /// Looks at all that a walk of the workspace found. With the box stopped, what is left
+    /// afterwards is vetted.
+    pub fn scan(&mut self, leads: Leads, box_runs: bool) -> Result<()> {
         let earlier = std::mem::take(&mut self.sightings.worktrees);
-        let result = self.search(Path::new(""), usize::MAX);
-        if result.is_err() {
-            self.sightings.worktrees.extend(earlier);
+        let (mut found, mut failure) = (Vec::new(), None);
+        for lead in leads.0 {
+            let followed = match lead {
+                Lead::GitFolder(path) => self.search(&path, usize::MAX).map(|it| found.extend(it)),
+                Lead::Pointer(worktree, name) => self.follow_pointer(&worktree, &name),
+            };
+            failure = followed.err().or(failure);
         }
-        let found = result?;
+        if let Some(error) = failure {
+            self.sightings.worktrees.extend(earlier);
+            return Err(error);
+        }
         let keys: BTreeSet<_> = found.iter().map(|(key, _)| key).collect();
         self.sightings.users.retain(|key| keys.contains(key));
         if !box_runs {
             self.sightings.vetted = found.iter().map(|(key, path)| place(key, path)).collect();
         }
         Ok(())
+    }
+
+    fn follow_pointer(&mut self, worktree: &Path, name: &OsStr) -> Result<()> {
+        let folder = if_usable(open_own(&self.workspace.dir, worktree))?.flatten();
+        (folder.map_or(Ok(()), |folder| self.check_pointer(&folder, worktree, name)))
+            .wrap_err_with(|| not_disarmed(worktree))
     }
 
     /// Looks at each of these work trees, and the uncovered ones, if its `.git` has changed.
@@ -121,7 +139,7 @@ impl Guard {
         let mut inside = HashMap::new();
         walk(&self.workspace.dir.dir("")?, start, most, |folder| {
             let (path, parent) = (&folder.path, folder.path.parent().unwrap_or(Path::new("")));
-            let named = path.file_name().is_some_and(|name| name.eq_ignore_ascii_case(DOT_GIT));
+            let named = path.file_name().is_some_and(is_dot_git);
             let (above, mut result) = (inside.get(parent).copied(), Ok(()));
             // A folder that a box has moved has a new change time, though its files do not.
             let stat = || rustix::fs::fstat(&folder.dir);
@@ -146,7 +164,7 @@ impl Guard {
                 inside.insert(path.clone(), vetted && self.is_old(&stat()?));
             }
             for (name, file_type) in &folder.entries {
-                if !file_type.is_dir() && name.eq_ignore_ascii_case(DOT_GIT) {
+                if !file_type.is_dir() && is_dot_git(name) {
                     result = result.and(self.check_pointer(&folder.dir, path, name));
                 } else if file_type.is_symlink()
                     && let Some(&vetted) = inside.get(path)
@@ -155,8 +173,7 @@ impl Guard {
                 }
             }
             if let Err(error) = result {
-                let path = crate::base::text::printable(path);
-                failure = Some(error.wrap_err(format!("cannot disarm the repository at {path}")));
+                failure = Some(error.wrap_err(not_disarmed(path)));
             }
             Ok(self.started.is_some() || !named)
         })?;
@@ -177,13 +194,10 @@ impl Guard {
     }
 }
 
-fn place(key: &str, path: &Path) -> String {
-    format!("{key} {}", path.as_os_str().as_encoded_bytes().escape_ascii())
+fn not_disarmed(path: &Path) -> String {
+    format!("cannot disarm the repository at {}", printable(path))
 }
 
-/// Git takes any folder with these in it for a repository, whatever its name.
-fn is_bare(folder: &Folder) -> bool {
-    folder.has(HEAD)
-        && (folder.has("commondir") || folder.has("objects") && folder.has("refs"))
-        && folder.dir.stat(HEAD).is_ok()
+fn place(key: &str, path: &Path) -> String {
+    format!("{key} {}", path.as_os_str().as_encoded_bytes().escape_ascii())
 }

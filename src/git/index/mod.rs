@@ -9,29 +9,22 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use color_eyre::eyre::{Result, WrapErr, bail, ensure};
+use color_eyre::eyre::{Result, bail, ensure};
 use gix_object::{Kind, bstr::BStr};
-use gix_validate::path::component;
 
 use self::file::{Entry, FOLDER, GITLINK, Index, LARGEST, LINK};
 use super::NoticeKind;
+use super::names::check_name;
 use super::pass::Pass;
 use super::side::{self, FILE_MODE, Lock};
 use crate::base::dir::Dir;
+use crate::base::walk::LONGEST_PATH;
 
 /// On each side, and in a pair's memory as what both last staged.
 pub const FILE: &str = "index";
 const MOST_GITLINKS: usize = 2_000;
 /// Git takes a time of zero to mean that it has none.
 const EARLIEST: Duration = Duration::from_secs(1);
-
-/// Refuses what git would refuse to check out, such as `..` and the spellings of `.git`.
-pub fn check_name(name: &BStr, is_link: bool) -> Result<()> {
-    let options = component::Options { protect_windows: false, ..Default::default() };
-    let mode = is_link.then_some(component::Mode::Symlink);
-    component(name, mode, options).wrap_err_with(|| format!("it names the file {name:?}"))?;
-    Ok(())
-}
 
 struct Loaded {
     bytes: Option<Vec<u8>>,
@@ -184,7 +177,6 @@ fn merge(
 }
 
 fn admit(pass: &mut Pass, entry: &Entry, sparse: bool) -> Result<()> {
-    const LONGEST_PATH: usize = 4096;
     ensure!(entry.path.len() <= LONGEST_PATH, "a path in it is too long");
     let (path, kind) = match (entry.mode(), entry.path.strip_suffix(b"/")) {
         (FOLDER, Some(path)) if sparse => (path, Kind::Tree),

@@ -14,8 +14,8 @@ use super::{lfs, writer::Writer};
 use crate::base::dir::{Dir, if_usable};
 use crate::base::text::size;
 use crate::git::config::Format;
-use crate::git::index::check_name;
-use crate::git::side::{self, FILE_MODE, Lock};
+use crate::git::names::check_name;
+use crate::git::shallow;
 
 /// Limits on one pass.
 const MOST_BYTES: u64 = 64 << 30;
@@ -23,7 +23,6 @@ const MOST_OBJECTS: usize = 8_000_000;
 const LARGEST_PARSED: usize = 64 << 20;
 /// After this many commits the search for an ancestor answers "no", which keeps both sides.
 const LONGEST_SEARCH: usize = 50_000;
-const LARGEST_SHALLOW_FILE: u64 = 16 << 20;
 
 /// The box does not really hold what it names, so there is nothing to save.
 #[derive(Debug)]
@@ -88,7 +87,7 @@ impl Ferry {
             from: Store::new(box_folders, format.hash, Some(scratch.dir("")?)),
             to: Store::new(host_folders, format.hash, None),
             writer: Writer::new(host.dir("objects")?, format.hash),
-            shallow: Self::shallow_commits(private)?,
+            shallow: shallow::commits(private)?,
             from_folder: private.dir("")?,
             to_folder: host.dir("")?,
             format,
@@ -103,32 +102,13 @@ impl Ferry {
     pub fn reversed(self) -> Result<Self> {
         Ok(Self {
             writer: Writer::new(self.from_folder.dir("objects")?, self.format.hash),
-            shallow: Self::shallow_commits(&self.to_folder)?,
+            shallow: shallow::commits(&self.to_folder)?,
             from: self.to,
             to: self.from,
             from_folder: self.to_folder,
             to_folder: self.from_folder,
             ..self
         })
-    }
-
-    pub fn shallow_commits(folder: &Dir) -> Result<BTreeSet<ObjectId>> {
-        let listed = side::read(folder, "shallow", LARGEST_SHALLOW_FILE)?.unwrap_or_default();
-        let lines = listed.split(|&byte| byte == b'\n');
-        Ok(lines.filter_map(|line| ObjectId::from_hex(line).ok()).collect())
-    }
-
-    /// Changes the list of commits at which history is cut off. False while a git holds it.
-    pub fn edit_shallow(folder: &Dir, edit: impl FnOnce(&mut BTreeSet<ObjectId>)) -> Result<bool> {
-        let Some(_lock) = Lock::take(folder, "shallow")? else { return Ok(false) };
-        let mut commits = Self::shallow_commits(folder)?;
-        edit(&mut commits);
-        let listed: String = commits.iter().map(|id| format!("{id}\n")).collect();
-        match listed.is_empty() {
-            true => folder.remove("shallow")?,
-            false => folder.write("shallow", listed.as_bytes(), FILE_MODE)?,
-        }
-        Ok(true)
     }
 
     pub fn has_arrived(&mut self, id: ObjectId) -> Result<bool> {
@@ -257,7 +237,7 @@ impl Ferry {
     /// Makes all that was brought usable.
     pub fn flush(&mut self) -> Result<()> {
         if !self.newly_shallow.is_empty() {
-            let added = Self::edit_shallow(&self.to_folder, |all| all.extend(&self.newly_shallow))?;
+            let added = shallow::edit(&self.to_folder, |all| all.extend(&self.newly_shallow))?;
             ensure!(added, "another git holds shallow.lock");
             self.newly_shallow.clear();
         }

@@ -1,35 +1,54 @@
 //! Refs on the host that hold what would otherwise be lost.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
-use color_eyre::eyre::{Result, ensure};
+use color_eyre::eyre::{Result, bail, ensure};
 use gix_hash::ObjectId;
 
-use super::store::{HEAD, LARGEST_LIST, Listing, Target, Transaction, Update, read_loose};
+use super::store::{LARGEST_LIST, Listing, Target, read_loose};
+use super::transaction::{Transaction, Update};
 use crate::base::dir::{Dir, if_usable};
+use crate::base::walk::LONGEST_PATH;
 use crate::git::NoticeKind;
 use crate::git::objects::Broken;
 use crate::git::pass::Pass;
-use crate::git::side::{self, Side};
+use crate::git::side::{self, HEAD, Side};
 
 /// A box can read these refs and cannot change them.
 pub const KEPT: &str = "refs/safedev/";
+const SHORT_ID: usize = 12;
 const LOGGED: &str = "reflog";
 const MOST_LOGS: usize = 1_000_000;
 
+/// One flat folder, so that no kept ref can be in the way of another.
+fn name_for(label: &str, id: ObjectId, digits: usize) -> String {
+    let label = label.trim_start_matches("refs/").trim_start_matches("heads/").replace('/', "-");
+    format!("{KEPT}{}-{}", &label[..label.floor_char_boundary(150)], id.to_hex_with_len(digits))
+}
+
 /// Gives an object a ref named after `label` and its id, and returns that ref.
 pub fn keep(pass: &mut Pass, label: &str, id: ObjectId) -> Result<String> {
-    // One flat folder, so that no kept ref can be in the way of another.
-    let label = label.trim_start_matches("refs/").trim_start_matches("heads/").replace('/', "-");
-    let label = &label[..label.floor_char_boundary(150)];
-    let mut name = String::new();
-    for digits in [12, id.kind().len_in_hex()] {
-        name = format!("{KEPT}{label}-{}", id.to_hex_with_len(digits));
+    for digits in [SHORT_ID, id.kind().len_in_hex()] {
+        let name = name_for(label, id, digits);
         if create(pass, &name, id)? {
             return Ok(name);
         }
     }
-    color_eyre::eyre::bail!("cannot create {name}")
+    bail!("cannot create {}", name_for(label, id, SHORT_ID))
+}
+
+/// [`keep`] for each, in one transaction where the names are free, since each reads all refs.
+pub fn keep_all(pass: &mut Pass, objects: &[(&str, ObjectId)]) -> Result<Vec<String>> {
+    pass.has_kept |= !objects.is_empty();
+    let wanted = |&(label, id): &(&str, _)| (name_for(label, id, SHORT_ID), Some(Target::Id(id)));
+    let updates = objects.iter().map(wanted).map(|(name, new)| Update { name, old: None, new });
+    let made = Transaction::prepare(pass.host, updates.collect())?.commit()?;
+    let made: HashMap<_, _> = made.into_iter().map(|update| (update.name, update.new)).collect();
+    let name_of = |object: &(&str, _)| match wanted(object) {
+        (name, target) if made.get(&name) == Some(&target) => Ok(name),
+        _ => keep(pass, object.0, object.1),
+    };
+    objects.iter().map(name_of).collect()
 }
 
 /// True if the ref now names `id`, whoever made it.
@@ -121,7 +140,10 @@ fn logged_ids(line: &[u8]) -> impl Iterator<Item = ObjectId> {
 fn logs(folder: &Dir) -> Result<Vec<String>> {
     let (mut files, mut pending) = (Vec::new(), vec!["logs".to_owned()]);
     while let Some(path) = pending.pop() {
-        ensure!(files.len() + pending.len() < MOST_LOGS && path.len() < 4096, "too many reflogs");
+        ensure!(
+            files.len() + pending.len() < MOST_LOGS && path.len() < LONGEST_PATH,
+            "too many reflogs"
+        );
         pending.extend(side::names(folder, &path)?.iter().map(|name| format!("{path}/{name}")));
         files.push(path);
     }

@@ -8,13 +8,13 @@ use gix_object::Kind;
 use serde::{Deserialize, Serialize};
 
 use super::keep::{self, KEPT, keep};
-use super::stash;
-use super::store::{self, HEAD, Listing, Refs, STASH, Target, Transaction, Update, resolve};
+use super::store::{self, Listing, Refs, STASH, Target, resolve};
+use super::transaction::{self, Transaction, Update};
+use super::{depth, stash};
 use crate::base::stored::Stored;
 use crate::git::NoticeKind;
-use crate::git::objects::Ferry;
 use crate::git::pass::Pass;
-use crate::git::side::Side;
+use crate::git::side::{HEAD, Side};
 
 const BRANCHES: &str = "refs/heads/";
 const REMOTES: &str = "refs/remotes/";
@@ -140,7 +140,7 @@ fn compare(pass: &mut Pass, agreed: &mut Agreed) -> Result<Outcome> {
         merge.settle(names, &mut agreed.refs)?;
     }
 
-    let mut settled = merge.settled & sync_shallow(pass, &mut agreed.shallow)?;
+    let mut settled = merge.settled & depth::sync(pass, &mut agreed.shallow)?;
     match stash::sync(pass, [&host, &boxed], &mut agreed.stash) {
         Ok(done) => settled &= done,
         Err(error) => pass.refuse("the stash", &error),
@@ -192,18 +192,26 @@ impl Merge<'_, '_> {
         if !claims.is_empty() {
             self.pass.ferry()?.flush()?;
         }
-        let (mut imports, mut stories) = (Vec::new(), BTreeMap::new());
+        let (mut imports, mut orphans) = (Vec::new(), Vec::new());
         for name in claims {
             if self.box_wins(name, agreed.get(name))? {
-                stories.extend(self.keep_replaced(name)?.map(|story| (name.clone(), story)));
+                orphans.extend(self.orphaned(name)?.map(|old| (name.as_str(), old)));
                 imports.push(name);
             } else {
                 self.keep_loser(name)?;
                 exports.push(name);
             }
         }
+        let kept = keep::keep_all(self.pass, &orphans)?;
+        let stories: BTreeMap<_, _> = (orphans.iter().zip(kept))
+            // Every `git fetch --prune` does this to remote-tracking refs.
+            .filter(|((name, _), _)| !name.starts_with(REMOTES))
+            .map(|(&(name, old), kept)| (name, (old, self.story(name, &kept))))
+            .collect();
         let imported = apply(self.pass.host, &mut self.host, &self.boxed, &imports, "the box")?;
-        for (name, (old, story)) in imported.iter().filter_map(|name| stories.get_key_value(name)) {
+        for (name, (old, story)) in
+            imported.iter().filter_map(|name| stories.get_key_value(&**name))
+        {
             self.pass.tell_lost(name, *old, story);
         }
         self.pass.lend(exports.iter().filter_map(|name| self.host.get(*name)?.id()))?;
@@ -256,8 +264,8 @@ impl Merge<'_, '_> {
         })
     }
 
-    /// Keeps the host's value if the box's would orphan it, and says so.
-    fn keep_replaced(&mut self, name: &str) -> Result<Option<(gix_hash::ObjectId, String)>> {
+    /// The host's value, if the box's would orphan it.
+    fn orphaned(&mut self, name: &str) -> Result<Option<gix_hash::ObjectId>> {
         let Some(old) = self.host.get(name).and_then(Target::id) else { return Ok(None) };
         let new = self.boxed.get(name);
         let mut tips = Vec::from_iter(resolve(&self.host, new));
@@ -265,18 +273,16 @@ impl Merge<'_, '_> {
             let branches = self.host.iter().filter(|(name, _)| name.starts_with(BRANCHES));
             tips.extend(branches.filter_map(|(_, target)| target.id()));
         }
-        if self.pass.ferry()?.reaches(&tips, old)? {
-            return Ok(None);
-        }
-        let kept = keep(self.pass, name, old)?;
-        let deed = match new {
+        Ok((!self.pass.ferry()?.reaches(&tips, old)?).then_some(old))
+    }
+
+    fn story(&self, name: &str, kept: &str) -> String {
+        let deed = match self.boxed.get(name) {
             None => "deleted",
             Some(_) if name == HEAD => "left the detached",
             Some(_) => "rewrote",
         };
-        // Every `git fetch --prune` does this to remote-tracking refs.
-        let story = format!("the box {deed} {}; its old state is kept as {kept}", short(name));
-        Ok((!name.starts_with(REMOTES)).then_some((old, story)))
+        format!("the box {deed} {}; its old state is kept as {kept}", short(name))
     }
 
     /// Keeps the box's value of a ref that both sides changed, before the host's replaces it.
@@ -346,44 +352,11 @@ fn apply(
             let is_current = refs.get(HEAD) == Some(&Target::Symbolic(name.clone()));
             let logged = (name == HEAD || name.starts_with(BRANCHES)).then_some(name.as_str());
             for log in logged.into_iter().chain(is_current.then_some(HEAD)) {
-                store::log(side, log, resolve(refs, old.as_ref()), id, &why);
+                transaction::log(side, log, resolve(refs, old.as_ref()), id, &why);
             }
         }
         set(refs, new, name.clone());
         made.push(name);
     }
     Ok(made)
-}
-
-/// A box may deepen the host's history, and never cut off what the host has.
-fn sync_shallow(pass: &mut Pass, agreed: &mut Vec<Target>) -> Result<bool> {
-    let in_box = Ferry::shallow_commits(&pass.private.common)?;
-    let before: BTreeSet<_> = agreed.iter().filter_map(Target::id).collect();
-    let mut on_host = Ferry::shallow_commits(&pass.host.common)?;
-    let mut deepened = BTreeSet::new();
-    for &id in before.difference(&in_box).filter(|id| on_host.contains(*id)) {
-        let parents = pass.ferry()?.commit(id)?.unwrap_or_default().1;
-        if parents.into_iter().all(|parent| pass.bring(parent, Some(Kind::Commit)).is_ok()) {
-            deepened.insert(id);
-        }
-    }
-    if !deepened.is_empty() {
-        pass.ferry()?.flush()?;
-        if !Ferry::edit_shallow(&pass.host.common, |all| all.retain(|id| !deepened.contains(id)))? {
-            return Ok(false);
-        }
-        on_host = Ferry::shallow_commits(&pass.host.common)?;
-    }
-    let follow_host = |all: &mut BTreeSet<_>| {
-        all.retain(|id| !before.contains(id));
-        all.extend(&on_host);
-    };
-    let mut wanted = in_box.clone();
-    follow_host(&mut wanted);
-    if pass.borrows && wanted != in_box && !Ferry::edit_shallow(&pass.private.common, follow_host)?
-    {
-        return Ok(false);
-    }
-    *agreed = on_host.into_iter().map(Target::Id).collect();
-    Ok(true)
 }

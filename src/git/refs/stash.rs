@@ -7,7 +7,8 @@ use gix_hash::ObjectId;
 use gix_object::Kind;
 
 use super::keep::keep;
-use super::store::{Listing, STASH, Target, Transaction, Update};
+use super::store::{Listing, STASH, Target};
+use super::transaction::{Transaction, Update};
 use crate::git::pass::Pass;
 use crate::git::side::{self, FILE_MODE, SMALL, Side};
 

@@ -8,10 +8,10 @@ use color_eyre::eyre::{Result, WrapErr, eyre};
 use jiff::Timestamp;
 use tokio::sync::Notify;
 
-use super::Keeper;
 use super::caller::{Caller, Serve};
 use super::live::LiveBox;
 use super::sightings::Sightings;
+use super::{Keeper, blocking};
 use crate::base::clock::FileClock;
 use crate::base::lock;
 use crate::base::text::printable;
@@ -233,19 +233,23 @@ impl Keeper {
     /// The last action without an id. Its changes are there if it has ended.
     pub(super) async fn action(self: &Arc<Self>, id: Option<ActionId>) -> Result<Action> {
         self.review().await;
-        let book = lock(&self.actions.book);
+        let (journal, last_id) = (Journal::of(&self.project()), lock(&self.actions.book).last_id);
         let last_that_ran = || {
-            let mut recent = book.journal.recent(MOST_PASSED_OVER).unwrap_or_default().into_iter();
-            recent.find(|action| action.kind != ActionKind::Git).map_or(book.last_id, |it| it.id)
+            let mut recent = journal.recent(MOST_PASSED_OVER).unwrap_or_default().into_iter();
+            recent.find(|action| action.kind != ActionKind::Git).map_or(last_id, |it| it.id)
         };
         let wanted = id.unwrap_or_else(last_that_ran);
-        let running = book.open.get(&wanted).map(|tracked| tracked.action.clone());
-        running.map_or_else(|| book.journal.find(wanted), |action| Ok(Some(action)))?.ok_or_else(
-            || match id {
-                Some(id) => eyre!("there is no action {id}; the last one is {}", book.last_id),
-                None => eyre!("nothing has run in this box yet"),
-            },
-        )
+        let running = lock(&self.actions.book).open.get(&wanted).map(|it| it.action.clone());
+        let found = match running {
+            None if (1..=last_id).contains(&wanted) => {
+                blocking(move || journal.find(wanted)).await?
+            }
+            other => other,
+        };
+        found.ok_or_else(|| match id {
+            Some(id) => eyre!("there is no action {id}; the last one is {last_id}"),
+            None => eyre!("nothing has run in this box yet"),
+        })
     }
 }
 

@@ -13,8 +13,8 @@ use super::Keeper;
 use super::channel::Channel;
 use crate::base::lock;
 use crate::base::text::printable_lines;
-use crate::keeper::calls::{GetState, Linger, Request, Watch, with_calls};
-use crate::keeper::protocol::{Call, Event, FRAME_LIMIT, Input, Refusal, Reply, VERSION};
+use crate::keeper::calls::{Call, GetState, Linger, Request, Watch, with_calls};
+use crate::keeper::protocol::{Event, FRAME_LIMIT, Input, Refusal, Reply, VERSION};
 use crate::keeper::state::BoxState;
 
 /// Between two states for one watcher.

@@ -1,4 +1,4 @@
-//! Removing all that SafeDev keeps for a project. The project's own folder is never touched.
+//! Removing all that SafeDev keeps for a project. The project's files and commits stay.
 
 use std::sync::Arc;
 
@@ -67,7 +67,7 @@ fn destroy(project: &Project) -> Result<Vec<String>> {
 
 /// Brings the box's commits to the host or, where that fails, moves its git folder out of harm's way.
 fn save_commits(project: &Project) -> Result<Vec<String>> {
-    if !shutdown::unsynced_mark(project).exists() || !project.git_dir().exists() {
+    if !project.unsynced_mark().exists() || !project.git_dir().exists() {
         return Ok(Vec::new());
     }
     let open = || git::Shared::open(project.root(), &project.workspace(), &project.git_dir());

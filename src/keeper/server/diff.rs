@@ -1,10 +1,9 @@
 //! Showing changes: as a list, and as one file's text.
 
-use std::collections::HashSet;
-use std::io::Read;
-use std::path::Path;
+use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use color_eyre::eyre::{Result, bail};
 
@@ -12,51 +11,48 @@ use super::caller::{Caller, Serve};
 use super::{Keeper, notes};
 use crate::base::dir::Dir;
 use crate::base::text::{printable, size};
-use crate::keeper::calls::{Diff, DiffFile, Span};
+use crate::keeper::calls::{Diff, DiffFiles, Span};
 use crate::project::Project;
 use crate::project::journal::Action;
 use crate::snapshot::{Area, Change, EntryPath, Progress, SnapshotId, Store, Target};
 
 const LARGEST_TEXT: u64 = 2 << 20;
+const MOST_COMPARED_AT_ONCE: usize = 16 << 20;
 /// After this the diff is still right, though it may not be the shortest.
 const TIME_TO_DIFF: Duration = Duration::from_secs(1);
 
 /// The files as they are now.
 pub struct Present {
-    /// The private folders and the home.
-    roots: Vec<(EntryPath, Dir)>,
+    /// By their paths in the workspace.
+    private: HashMap<PathBuf, Dir>,
     workspace: Dir,
+    home: Dir,
 }
 
 impl Present {
     pub fn of(project: &Project) -> Result<Self> {
-        let private = project
-            .private_folders()?
-            .into_iter()
-            .map(|(at, folder)| (EntryPath::workspace(at), folder));
-        let roots = private.chain([(EntryPath::home(""), project.box_home())]);
-        let roots =
-            roots.map(|(at, folder)| Ok((at, Dir::open(&folder)?))).collect::<Result<_>>()?;
-        Ok(Self { roots, workspace: Dir::open(project.root())? })
+        let private = project.private_folders()?.into_iter();
+        let private =
+            private.map(|(at, folder)| Ok((at, Dir::open(&folder)?))).collect::<Result<_>>()?;
+        let (workspace, home) = (Dir::open(project.root())?, Dir::open(&project.box_home())?);
+        Ok(Self { private, workspace, home })
     }
 
     /// The host folder that holds a path, and the path below it.
     pub fn locate<'a>(&self, area: Area, path: &'a Path) -> (&Dir, &'a Path) {
-        let mut roots = self.roots.iter().filter(|(at, _)| at.area == area);
-        let found =
-            roots.find_map(|(at, root)| Some((root, path.strip_prefix(at.relative()).ok()?)));
-        found.unwrap_or((&self.workspace, path))
+        let private = |at| Some((self.private.get(at)?, path.strip_prefix(at).ok()?));
+        match area {
+            Area::Home => (&self.home, path),
+            Area::Workspace => {
+                path.ancestors().find_map(private).unwrap_or((&self.workspace, path))
+            }
+        }
     }
 
     /// The start of a file, or the target of a link.
     fn read(&self, path: &EntryPath, limit: u64) -> Vec<u8> {
-        let ((root, path), mut bytes) = (self.locate(path.area, path.relative()), Vec::new());
-        let link =
-            |dir: &Dir, name: &_| Ok(rustix::fs::readlinkat(dir, name, Vec::new())?.into_bytes());
-        match root.file(path).and_then(|file| file.take(limit).read_to_end(&mut bytes)) {
-            Ok(_) => bytes,
-            Err(_) => root.in_parent(path, link).unwrap_or_default(),
-        }
+        let (root, path) = self.locate(path.area, path.relative());
+        root.read_start(path, limit).or_else(|_| root.read_link(path)).unwrap_or_default()
     }
 }
 
@@ -112,27 +108,33 @@ impl Serve for Diff {
     }
 }
 
-impl Serve for DiffFile {
-    async fn serve(self, keeper: &Arc<Keeper>, caller: &Caller) -> Result<Vec<String>> {
+impl Serve for DiffFiles {
+    async fn serve(self, keeper: &Arc<Keeper>, caller: &Caller) -> Result<Vec<Vec<String>>> {
         let Some(Sides { from, to, .. }) = keeper.sides(self.span, caller).await? else {
-            return Ok(Vec::new());
+            return Ok(vec![Vec::new(); self.paths.len()]);
         };
-        let (path, present, judge) = (self.path, Present::of(&keeper.project())?, keeper.clone());
+        let (present, judge) = (Present::of(&keeper.project())?, keeper.clone());
         let compare = move |store: &mut Store, _: &Progress| {
-            let limit = LARGEST_TEXT + 1;
-            let stored = |id| {
-                store
-                    .read(id, &path, limit)
-                    .map(|file| file.map(|file| file.bytes).unwrap_or_default())
-            };
-            let (old, new) =
-                (stored(from)?, to.map_or_else(|| Ok(present.read(&path, limit)), stored)?);
-            if path.area == Area::Workspace && judge.is_secret(path.relative(), [&old, &new])? {
-                return Ok(vec!["(a secret, so not shown)".into()]);
+            let (reader, limit) = (store.reader()?, LARGEST_TEXT + 1);
+            let (mut texts, mut bytes, start) = (Vec::new(), 0, Instant::now());
+            for path in &self.paths {
+                let stored = |id| reader.read(id, path, limit).map(Option::unwrap_or_default);
+                let (old, new) =
+                    (stored(from)?, to.map_or_else(|| Ok(present.read(path, limit)), stored)?);
+                let is_secret = path.area == Area::Workspace
+                    && judge.is_secret(path.relative(), [&old, &new])?;
+                texts.push(match is_secret {
+                    true => vec!["(a secret, so not shown)".into()],
+                    false => unified(&old, &new),
+                });
+                bytes += old.len() + new.len();
+                if bytes > MOST_COMPARED_AT_ONCE || start.elapsed() > TIME_TO_DIFF {
+                    break;
+                }
             }
-            Ok(unified(&old, &new))
+            Ok(texts)
         };
-        keeper.with_store("Comparing a file", Some(caller), compare).await
+        keeper.with_store("Comparing files", Some(caller), compare).await
     }
 }
 

@@ -5,6 +5,7 @@ mod from_npm;
 pub mod on_demand;
 mod post_create;
 mod script;
+mod shims;
 pub mod throwaway;
 pub mod toolchains;
 
@@ -14,20 +15,16 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use color_eyre::eyre::Result;
-use rustix::fs::{readlinkat, symlinkat};
+use rustix::fs::symlinkat;
 
 use self::environment::{environment, owned};
-use super::live::LiveBox;
 use crate::backend::{Mount, Plan};
 use crate::base::dir::Dir;
 use crate::base::lock;
 use crate::git;
-use crate::install::MANAGERS;
 use crate::net::secrets::Authority;
 use crate::project::{Config, Project};
-use crate::relay::protocol::{
-    Environment, GUEST_HOME, GUEST_PROGRAM, GUEST_PROVIDED, GUEST_SHIMS, Spawn,
-};
+use crate::relay::protocol::{Environment, GUEST_HOME, GUEST_PROVIDED, GUEST_SHIMS, Spawn};
 use crate::terminal::Size;
 use crate::toolchain::npmrc::Npmrc;
 use crate::toolchain::profile::Profile;
@@ -119,31 +116,6 @@ impl Furnishing {
         lock(&self.stored).tools.iter().any(|tool| tool.links().contains_key(program))
     }
 
-    fn is_lent_or_stored(&self, program: &str) -> bool {
-        self.has_stored(program)
-            || self.lent.as_ref().is_some_and(|lent| lent.program(program).is_some())
-    }
-
-    fn is_in_home(&self, program: &str) -> bool {
-        let has = |home: Dir| {
-            OWN_PROGRAMS.iter().any(|bin| home.stat(format!("{bin}/{program}")).is_ok())
-        };
-        Dir::open(&self.home).is_ok_and(has)
-    }
-
-    pub fn has_shim(&self, program: &str) -> bool {
-        self.shims.stat(program).is_ok()
-    }
-
-    /// A shim for a program that the box lacks would make scripts believe that it is there.
-    fn set_shims(&self, is_in_image: impl Fn(&str) -> bool) -> Result<()> {
-        let is_there = |name: &&str| {
-            is_in_image(name) || self.is_in_home(name) || self.is_lent_or_stored(name)
-        };
-        let links = programs().filter(is_there).map(|name| (name.to_owned(), GUEST_PROGRAM.into()));
-        set_links(&self.shims, &links.collect())
-    }
-
     fn place_settings(&self, home: &Path) -> Result<()> {
         // It is never empty, so it would otherwise be in every home.
         let is_wanted = |name: &str| name != ".yarnrc" || self.has_shim("yarn");
@@ -155,8 +127,14 @@ impl Furnishing {
     /// its environment.
     pub fn spawn_past_shims(&self, script: &str) -> Spawn {
         let script = format!("PATH=${{PATH#{GUEST_SHIMS}:}}; {script}");
-        let argv = vec!["sh".into(), "-c".into(), script.into()];
+        // By its path, since the box may have left an `sh` in its home.
+        let argv = vec!["/bin/sh".into(), "-c".into(), script.into()];
         Spawn { argv, env: self.own_environment(), directory: GUEST_HOME.into(), terminal: None }
+    }
+
+    /// A shell script that finds only the programs of the box's image.
+    fn spawn_in_image(&self, script: &str) -> Spawn {
+        self.spawn_past_shims(&format!("PATH=${{PATH#*{GUEST_PROVIDED}/bin:}}; {script}"))
     }
 
     fn own_environment(&self) -> Environment {
@@ -188,52 +166,12 @@ impl Furnishing {
     }
 }
 
-impl LiveBox {
-    async fn has_program(&self, program: &str) -> Result<bool> {
-        Ok(self.furnishing.is_in_home(program) || self.is_given(program).await?)
-    }
-
-    /// Whether a box with an empty home would have the program too.
-    async fn is_given(&self, program: &str) -> Result<bool> {
-        let is_known = self.furnishing.is_lent_or_stored(program);
-        if is_known || self.furnishing.lent.is_some() {
-            return Ok(is_known);
-        }
-        let name = shlex::try_quote(program)?;
-        let script = format!("PATH=${{PATH#*{GUEST_PROVIDED}/bin:}}; command -v {name} >/dev/null");
-        let look = self.furnishing.spawn_past_shims(&script);
-        Ok(self.link.spawn(self.link.next_id(), look).await?.exit.await? == 0)
-    }
-
-    /// An install may have brought a package manager, or taken one away.
-    pub async fn refresh_shims(&self) -> Result<()> {
-        let mut looks = Vec::new();
-        for name in programs().filter(|_| self.furnishing.lent.is_none()) {
-            let look = self.furnishing.spawn_past_shims(&format!("command -v {name} >/dev/null"));
-            looks.push((name, self.link.spawn(self.link.next_id(), look).await?));
-        }
-        let mut found = Vec::new();
-        for (name, look) in looks {
-            found.extend((look.exit.await? == 0).then_some(name));
-        }
-        self.furnishing.set_shims(|name| found.contains(&name))?;
-        self.furnishing.place_settings(&self.furnishing.home)
-    }
-}
-
-fn programs() -> impl Iterator<Item = &'static str> {
-    MANAGERS.iter().flat_map(|manager| manager.programs).copied()
-}
-
 fn set_links(folder: &Dir, links: &BTreeMap<String, PathBuf>) -> Result<()> {
     let mut missing = links.clone();
     for name in folder.names()? {
         let wanted = name.to_str().and_then(|name| links.get(name));
-        let present = readlinkat(folder, &name, Vec::new());
-        match wanted.zip(present.ok()) {
-            Some((wanted, present))
-                if wanted.as_os_str().as_encoded_bytes() == present.as_bytes() =>
-            {
+        match wanted.zip(folder.read_link(&name).ok()) {
+            Some((wanted, present)) if wanted.as_os_str().as_encoded_bytes() == present => {
                 missing.remove(&*name.to_string_lossy());
             }
             _ => folder.remove(&name)?,

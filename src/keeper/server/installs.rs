@@ -1,5 +1,6 @@
 //! Installs: asked about, snapshotted and recorded, whether a shim or the proxy caught them.
 
+mod backstop;
 mod question;
 mod skipped;
 mod standing;
@@ -11,25 +12,23 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use color_eyre::eyre::{OptionExt, Result, WrapErr, bail};
+use color_eyre::eyre::{OptionExt, Result, WrapErr, bail, ensure};
 use jiff::Timestamp;
 use tokio::sync::OwnedSemaphorePermit;
 
-use super::approvals::{Question, SharedAnswers};
+use super::approvals::SharedAnswers;
 use super::channel::Channel;
 use super::live::{Job, LiveBox, shown_command};
 use super::{Keeper, blocking};
 use crate::base::dir::Dir;
 use crate::base::lock;
 use crate::base::text::printable;
+use crate::base::walk::LONGEST_PATH;
 use crate::install::{
     self, Call, Detour, Install, Intent, Invocation, Lockfile, Manager, Scripts, Site, Terms,
 };
-use crate::keeper::protocol::Event;
-use crate::net::Target;
-use crate::project::Mode;
 use crate::project::journal::{ActionId, ActionKind};
-use crate::relay::protocol::{Origin, Process, SHIM_PROGRAM, SHIM_QUIET, ShimCall, ShimStep};
+use crate::relay::protocol::{Origin, SHIM_PROGRAM, SHIM_QUIET, ShimCall, ShimStep};
 use crate::relay::wire::BOX_FRAME_LIMIT;
 
 const TIME_TO_SPEAK: Duration = Duration::from_secs(30);
@@ -97,6 +96,7 @@ impl Shim {
     async fn serve(&self) -> Result<ShimStep> {
         let heard = tokio::time::timeout(TIME_TO_SPEAK, self.channel.receive()).await??;
         let (ShimCall { program, mut args, directory }, _) = heard.ok_or_eyre("no command")?;
+        ensure!(directory.as_os_str().len() <= LONGEST_PATH, "its folder's path is too long");
         let manager = install::manager_of(&program).ok_or_eyre("that is no package manager")?;
         let must_ask = args.extract_if(.., |arg| arg == ASK_FLAG).count() > 0;
         let (call, project) = (Call { program, args }, self.keeper.project());
@@ -235,73 +235,5 @@ impl Keeper {
             tracked.process = origin.lineage.first().map(|process| process.pid);
         });
         Ok(Some(id))
-    }
-
-    /// The backstop: a program that no shim has seen is held for approval and a snapshot.
-    pub(super) async fn admit_to_registry(
-        self: &Arc<Self>,
-        live: &Arc<LiveBox>,
-        origin: &Origin,
-        registry: &Target,
-    ) -> Result<(), String> {
-        if live.passes.covering(origin).is_some() {
-            return Ok(());
-        }
-        let process =
-            origin.lineage.first().ok_or("cannot tell which program wants the registry")?;
-        let decide = async {
-            let job = live.job_of(origin);
-            let begun = self.approve_stray(&job, origin, process, registry).await;
-            let begun = begun.map_err(|error| format!("it is a registry, and {error:#}"));
-            if let (Err(reason), Some(caller)) = (&begun, &job.caller) {
-                caller.tell(Event::Notice(printable(format!("{registry} refused: {reason}"))));
-            }
-            let (keeper, live, pid, action) =
-                (self.clone(), live.clone(), process.pid, begun.clone());
-            tokio::spawn(async move {
-                live.link.await_exit(pid).await;
-                live.passes.by_proxy.forget(&pid);
-                keeper.end_action(action.ok().flatten(), None);
-            });
-            begun.map(drop)
-        };
-        live.passes.by_proxy.get_or_ask(process.pid, decide).await
-    }
-
-    async fn approve_stray(
-        self: &Arc<Self>,
-        job: &Job,
-        origin: &Origin,
-        process: &Process,
-        registry: &Target,
-    ) -> Result<Option<ActionId>> {
-        let (project, command) = (self.project(), shown_command(&process.argv));
-        let question = Question {
-            title: "Allow this program to use the registry?".into(),
-            details: vec![
-                format!("Program: {command}"),
-                format!("Project: {}", project.title()),
-                format!("Asked by: {}", job.name),
-                format!("Registry: {registry}"),
-                "It was not started through SafeDev's shim, so its lockfile and scripts are unchecked.".into(),
-                "A snapshot is taken first, so it can be rolled back.".into(),
-            ],
-            choices: vec![('a', "Allow", true), ('d', "Deny", false)],
-            remedy: BY_YES.into(),
-        };
-        let by = match project.state.mode {
-            Mode::Trusted => "trusted mode",
-            _ if job.yes => "--yes",
-            _ if self.ask(&job.asker, question).await? => "the user",
-            _ => bail!("the user denied it"),
-        };
-        self.begin_install(
-            job,
-            origin,
-            &command,
-            &project.workspace(),
-            format!("at the registry, by {by}"),
-        )
-        .await
     }
 }

@@ -4,22 +4,19 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
-use color_eyre::eyre::Result;
 use tokio::sync::watch;
 
 use super::approvals::Asker;
-use super::caller::{Caller, Serve};
+use super::caller::Caller;
 use super::furnish::Furnishing;
 use super::link::Link;
 use super::{Keeper, connections, guard, installs, ports, registries, tabs};
 use crate::agent::Agent;
 use crate::backend::Running;
-use crate::base::lock;
 use crate::base::text::{command_line, printable};
 use crate::git;
-use crate::keeper::calls::{KillProcess, ListProcesses};
 use crate::project::journal::ActionId;
-use crate::relay::protocol::{Origin, Process, RequestId, Task};
+use crate::relay::protocol::{Origin, RequestId};
 
 const LONGEST_SHOWN_COMMAND: usize = 200;
 
@@ -74,27 +71,13 @@ impl LiveBox {
 
 /// A command from the box, short enough that it cannot push a warning off the screen.
 pub fn shown_command(argv: &[impl AsRef<std::ffi::OsStr>]) -> String {
-    let line = command_line(argv);
-    match line.char_indices().nth(LONGEST_SHOWN_COMMAND) {
-        Some((cut, _)) => format!("{}… (cut short)", &line[..cut]),
-        None => line,
-    }
+    cut_short(&command_line(argv), LONGEST_SHOWN_COMMAND)
 }
 
-impl Serve for ListProcesses {
-    async fn serve(self, keeper: &Arc<Keeper>, _: &Caller) -> Result<Vec<Process>> {
-        let mut processes = keeper.running()?.link.processes().await?;
-        processes
-            .iter_mut()
-            .flat_map(|process| &mut process.argv)
-            .for_each(|word| *word = printable(&*word));
-        Ok(processes)
-    }
-}
-
-impl Serve for KillProcess {
-    async fn serve(self, keeper: &Arc<Keeper>, _: &Caller) -> Result<()> {
-        keeper.running()?.link.request(Task::Kill { pid: self.0 }).await.map(drop)
+pub fn cut_short(text: &str, longest: usize) -> String {
+    match text.char_indices().nth(longest) {
+        Some((cut, _)) => format!("{}… (cut short)", &text[..cut]),
+        None => text.to_owned(),
     }
 }
 
@@ -114,25 +97,5 @@ impl Keeper {
         jobs.values()
             .filter_map(|job| job.caller.as_ref())
             .for_each(|caller| caller.tell_once(news));
-    }
-
-    /// Runs one step on the git folders, and tells the user what came of it.
-    pub(super) async fn with_git(
-        &self,
-        live: &Arc<LiveBox>,
-        caller: Option<&Caller>,
-        step: fn(&mut git::Shared) -> Result<Vec<git::Notice>>,
-    ) {
-        let live = live.clone();
-        let outcome =
-            super::blocking(move || lock(&live.git).as_mut().map_or(Ok(Vec::new()), step));
-        let lines = match outcome.await {
-            Ok(notices) => self.note_git(&notices),
-            Err(error) => vec![printable(format!("git: {error:#}"))],
-        };
-        for line in lines {
-            self.notify(&line);
-            caller.inspect(|caller| caller.tell(crate::keeper::protocol::Event::Notice(line)));
-        }
     }
 }

@@ -22,7 +22,7 @@ impl Keeper {
         (caller, asker, yes): (&Caller, &Asker, bool),
     ) -> Result<Environment> {
         if self.has_own_login(agent)? {
-            return Ok(Vec::new());
+            return self.stop_lending(agent).map(|()| Vec::new());
         }
         let auth = match self.chosen_auth(agent) {
             Some(auth) => auth,
@@ -43,10 +43,17 @@ impl Keeper {
                 self.choose_auth(agent, auth, for_all).map(|()| auth)?
             }
         };
-        if auth == Auth::Lend {
-            self.change_grant(&agent.name, false)?;
+        match auth {
+            Auth::Lend => self.change_grant(&agent.name, false).map(drop)?,
+            // The choice may have been made for all projects, from another.
+            Auth::Copy | Auth::Inside => self.stop_lending(agent)?,
         }
         self.place_login(agent, auth).await
+    }
+
+    fn stop_lending(&self, agent: &Agent) -> Result<()> {
+        let is_lent = self.project().state.grants.get(&agent.name).is_some_and(|it| !it.revoked);
+        if is_lent { self.change_grant(&agent.name, true).map(drop) } else { Ok(()) }
     }
 
     fn chosen_auth(&self, agent: &Agent) -> Option<Auth> {
@@ -135,8 +142,8 @@ impl Serve for ChooseAuth {
         let project = keeper.project();
         let agent = agent::named(&Config::load(&project.home)?, &self.agent)?;
         keeper.choose_auth(&agent, self.auth, self.for_all)?;
-        if self.auth != Auth::Lend && project.state.grants.contains_key(&agent.name) {
-            keeper.change_grant(&agent.name, true)?;
+        if self.auth != Auth::Lend {
+            keeper.stop_lending(&agent)?;
         }
         // A copy leaves the box now, and the next launch puts the new kind there.
         keeper.place_login(&agent, Auth::Inside).await?;

@@ -1,11 +1,12 @@
 //! The keeper's process. Each call is served in the file of its subject.
 //!
-//! It runs on one thread, and hands whatever blocks to [`blocking`]. It stays while its box runs or
-//! a call is under way.
+//! It runs on one thread, and hands all but the reading and writing of small files to
+//! [`blocking`]. It stays while its box runs or a call is under way.
 
 mod actions;
 mod agents;
 mod approvals;
+mod arrivals;
 mod attribution;
 mod caller;
 mod channel;
@@ -16,14 +17,15 @@ mod destroy;
 mod diff;
 mod editor;
 mod furnish;
+mod git_sync;
 mod guard;
 mod installs;
 mod link;
 mod live;
 mod logins;
-mod lost_refs;
 mod notes;
 mod ports;
+mod processes;
 mod programs;
 mod registries;
 mod review;
@@ -45,12 +47,11 @@ use std::time::Duration;
 
 use color_eyre::eyre::{Result, bail, eyre};
 use jiff::Timestamp;
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::watch;
 
 use self::live::LiveBox;
-use super::launch::Claim;
+use super::launch::{Claim, empty_log_if_full};
 use super::state::{BoxState, Notice, Status};
 use crate::base::lock;
 use crate::base::process::shed_inheritance;
@@ -59,12 +60,11 @@ use crate::net::Policy;
 use crate::net::log::NetworkLog;
 use crate::net::upstream::Upstreams;
 use crate::project::{Config, Home, Project, State};
+use crate::relay::files::raise_open_files;
 
 /// For the client that started this keeper.
 const TIME_TO_CALL: Duration = Duration::from_secs(5);
 const MOST_NOTICES: usize = 20;
-/// Two for each connection. Programs that close every possible descriptor suffer from more.
-const OPEN_FILES: u64 = 65536;
 
 struct Keeper {
     project: Mutex<Project>,
@@ -85,10 +85,9 @@ struct Keeper {
 
 pub fn main(config_dir: &Path, data_dir: &Path, name: &str) -> Result<()> {
     shed_inheritance();
+    empty_log_if_full();
     tracing_subscriber::fmt().with_writer(std::io::stderr).init();
-    let maximum = getrlimit(Resource::Nofile).maximum;
-    let current = Some(maximum.unwrap_or(OPEN_FILES).min(OPEN_FILES));
-    let _ = setrlimit(Resource::Nofile, Rlimit { current, maximum });
+    raise_open_files();
 
     let prepare = || -> Result<_> {
         let home = Home::new(config_dir, data_dir)?;
@@ -179,6 +178,8 @@ impl Keeper {
         if changed.state != project.state {
             changed.save()?;
             *project = changed;
+            // Others take this lock while they hold the state's.
+            drop(project);
             self.records_changed();
         }
         Ok(())
@@ -186,6 +187,10 @@ impl Keeper {
 
     fn live(&self) -> Option<Arc<LiveBox>> {
         lock(&self.live).clone()
+    }
+
+    fn is_current(&self, live: &Arc<LiveBox>) -> bool {
+        self.live().is_some_and(|current| Arc::ptr_eq(&current, live))
     }
 
     fn running(&self) -> Result<Arc<LiveBox>> {
@@ -203,6 +208,7 @@ impl Keeper {
             if state.notices.iter().rev().take(3).any(|notice| notice.text == text) {
                 return false;
             }
+            empty_log_if_full();
             tracing::info!("{text}");
             state.notices.push_back(Notice { time: Timestamp::now(), text });
             state.notices.drain(..state.notices.len().saturating_sub(MOST_NOTICES));

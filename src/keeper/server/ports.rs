@@ -76,7 +76,7 @@ impl Keeper {
         }
         let terms = |port: &u16| (state.mode, state.pinned_ports.get(port).copied());
         let mut forwards = lock(&live.ports.forwards);
-        let is_running = self.live().is_some_and(|current| Arc::ptr_eq(&current, live));
+        let is_running = self.is_current(live);
         let had = forwards.len();
         forwards.retain(|port, forward| {
             is_running && wanted.contains_key(port) && forward.terms == terms(port)

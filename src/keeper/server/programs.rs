@@ -13,8 +13,9 @@ use super::caller::{Caller, Hold, Serve};
 use super::guard::Depth;
 use super::link::Spawned;
 use super::live::{Job, LiveBox, shown_command};
-use crate::keeper::calls::{HostEnvironment, Launch, Program, Run};
+use crate::keeper::calls::{HostEnvironment, Launch, Run};
 use crate::keeper::protocol::{Event, Input, Refusal};
+use crate::keeper::state::Program;
 use crate::project::Config;
 use crate::project::journal::ActionKind;
 use crate::relay::protocol::{RequestId, Task};
@@ -80,7 +81,7 @@ impl Keeper {
         }
 
         let name = match (&asker, &launch.program) {
-            (Asker::Dashboard(_), program) => format!("the {} tab", super::tabs::name_for(program)),
+            (Asker::Dashboard(_), program) => format!("the {} tab", program.name()),
             _ => format!("`{command}`"),
         };
         self.note_activity();

@@ -4,17 +4,17 @@
 //! shows is kept, for all projects, until those settings change.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use color_eyre::eyre::{Result, WrapErr};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use tokio::sync::OnceCell;
 
 use super::Keeper;
 use super::furnish::throwaway::Errand;
 use super::live::LiveBox;
+use crate::base::lock;
 use crate::base::stored::Stored;
 use crate::install::{MANAGERS, Manager};
 use crate::net::{Rule, Target};
@@ -24,7 +24,26 @@ const TIME_TO_FETCH: Duration = Duration::from_secs(30);
 const UNCONFIRMED_LIFE: Duration = Duration::from_secs(120);
 
 #[derive(Default)]
-pub struct Registries(OnceCell<Vec<Rule>>);
+pub struct Registries {
+    known: Mutex<Option<Known>>,
+    /// Only one probe may run at a time.
+    learning: tokio::sync::Mutex<()>,
+}
+
+#[derive(Clone)]
+struct Known {
+    rules: Vec<Rule>,
+    /// Those that the box had at the time.
+    managers: Vec<&'static str>,
+    /// When to try again, unless every fetch worked.
+    expires: Option<Timestamp>,
+}
+
+impl Known {
+    fn is_due(&self) -> bool {
+        self.expires.is_some_and(|at| at <= Timestamp::now())
+    }
+}
 
 /// By manager and the hash of its settings.
 #[derive(Default, Serialize, Deserialize)]
@@ -44,6 +63,15 @@ impl Stored for Learned {
 }
 
 impl LiveBox {
+    fn managers(&self) -> Vec<&'static str> {
+        let names = MANAGERS.iter().map(|manager| manager.name);
+        names.filter(|name| self.furnishing.has_shim(name)).collect()
+    }
+
+    fn known_registries(&self) -> Option<Known> {
+        lock(&self.registries.known).clone().filter(|known| known.managers == self.managers())
+    }
+
     /// Those that the settings spell out, such as one for a scope, which no trivial fetch shows.
     pub fn named_registries(&self) -> Vec<Rule> {
         self.furnishing
@@ -64,12 +92,39 @@ impl Keeper {
         target: &Target,
     ) -> bool {
         let rule = Rule::for_target(target);
-        let learn = || async { self.report(self.learn(live).await).unwrap_or_default() };
-        live.named_registries().contains(&rule)
-            || live.registries.0.get_or_init(learn).await.contains(&rule)
+        if live.named_registries().contains(&rule) {
+            return true;
+        }
+        let known = match live.known_registries() {
+            Some(known) => known,
+            None => self.renew_registries(live).await,
+        };
+        if known.is_due() && live.registries.learning.try_lock().is_ok() {
+            // Offline a fetch takes long to fail, so no connection waits for a second attempt.
+            let (keeper, live) = (self.clone(), live.clone());
+            tokio::spawn(async move { keeper.renew_registries(&live).await });
+        }
+        known.rules.contains(&rule)
     }
 
-    async fn learn(self: &Arc<Self>, live: &Arc<LiveBox>) -> Result<Vec<Rule>> {
+    async fn renew_registries(self: &Arc<Self>, live: &Arc<LiveBox>) -> Known {
+        let _turn = live.registries.learning.lock().await;
+        if let Some(known) = live.known_registries().filter(|known| !known.is_due()) {
+            return known;
+        }
+        let lessons = self.report(self.learn(live).await);
+        let expires = Some(Timestamp::now() + UNCONFIRMED_LIFE);
+        let lessons = lessons.unwrap_or_else(|| vec![Lesson { rules: Vec::new(), expires }]);
+        let expires = lessons.iter().filter_map(|lesson| lesson.expires).min();
+        let mut slot = lock(&live.registries.known);
+        let mut rules = slot.take().map(|earlier| earlier.rules).unwrap_or_default();
+        for rule in lessons.into_iter().flat_map(|lesson| lesson.rules) {
+            rules.extend((!rules.contains(&rule)).then_some(rule));
+        }
+        slot.insert(Known { rules, managers: live.managers(), expires }).clone()
+    }
+
+    async fn learn(self: &Arc<Self>, live: &Arc<LiveBox>) -> Result<Vec<Lesson>> {
         let project = self.project();
         let file = project.home.data_dir().join("registries.json");
         let settings = live.furnishing.settings.digest();
@@ -102,6 +157,6 @@ impl Keeper {
             learned.save(&file)?;
         }
         let known = MANAGERS.iter().filter_map(|manager| learned.registries.remove(&key(manager)));
-        Ok(known.flat_map(|lesson| lesson.rules).collect())
+        Ok(known.collect())
     }
 }

@@ -1,5 +1,7 @@
 //! Working out what actions changed, after their commands have returned.
 
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,10 +11,8 @@ use super::actions::Tracked;
 use super::attribution::Attributor;
 use super::{Keeper, notes, sightings, snapshots};
 use crate::project::Project;
-use crate::project::journal::ChangeCounts;
-use crate::snapshot::{
-    Change, Folded, Progress, Reason, Snapshot, SnapshotId, Store, Summary, Target,
-};
+use crate::project::journal::{Action, ChangeCounts};
+use crate::snapshot::{Change, Folded, Look, Progress, Reason, SnapshotId, Store, Summary};
 
 /// Commands that a script runs one after another share one look at the files.
 const GATHERING_TIME: Duration = Duration::from_millis(50);
@@ -45,8 +45,9 @@ impl Keeper {
                 ended
                     .iter_mut()
                     .for_each(|tracked| tracked.action.backend_command.clone_from(&held_by));
-                Review { store, progress, project: shared.project() }
-                    .run(ended, || shared.is_idle())
+                let (is_still_idle, project) = (shared.idleness(), shared.project());
+                attribute(store.look(progress)?, &project, &mut ended, is_still_idle)
+                    .map(|()| ended)
             };
             let reviewed = keeper.with_store("Looking for changes", None, work).await;
             let reviewed =
@@ -54,7 +55,7 @@ impl Keeper {
             reviewed.iter().flatten().for_each(|tracked| keeper.record(&tracked.action));
             if reviewed.iter().flatten().any(|tracked| tracked.action.snapshot_after.is_some()) {
                 if let Some(live) = keeper.live() {
-                    keeper.with_git(&live, None, crate::git::Shared::scan).await;
+                    keeper.scan_for_repositories(&live).await;
                     keeper.report(keeper.guard(super::guard::Depth::Whole, None).await);
                 }
                 keeper.prune_snapshots().await;
@@ -64,77 +65,57 @@ impl Keeper {
     }
 }
 
-struct Review<'a> {
-    store: &'a mut Store,
-    progress: &'a Progress,
-    project: Project,
+/// Gives each action its changes, and the snapshots on either side if it has any.
+fn attribute(
+    mut look: Look,
+    project: &Project,
+    ended: &mut [Tracked],
+    is_still_idle: impl Fn() -> bool,
+) -> Result<()> {
+    let mut attributor = Attributor::new(project, ended)?;
+    let mut changes_since = BTreeMap::<SnapshotId, Vec<Change>>::new();
+    for tracked in ended.iter_mut() {
+        let start = starting_point(&look, &tracked.action)?;
+        let changes = match changes_since.entry(start) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(slot) => slot.insert(look.changes_since(start)?),
+        };
+        if tracked.action.snapshot_before.is_some() {
+            continue;
+        } else if changes.iter().any(|it| it.is_restorable() && attributor.is_by(it, tracked)) {
+            look.keep(start, &tracked.action.command);
+            tracked.action.snapshot_before = Some(start.0);
+        } else {
+            tracked.action.changes = Some(ChangeCounts::default());
+        }
+    }
+    let Some(last) = ended.iter().rfind(|tracked| tracked.action.snapshot_before.is_some()) else {
+        if changes_since.values().flatten().any(Change::is_restorable) && is_still_idle() {
+            snapshots::record(look, project, Reason::Baseline, "")?;
+        }
+        return Ok(());
+    };
+    let after = snapshots::record(look, project, Reason::AfterAction, &last.action.command)?.id;
+    for tracked in ended {
+        let Some(before) = tracked.action.snapshot_before.map(SnapshotId) else { continue };
+        let changes = changes_since[&before].iter().cloned();
+        let (own, bystanders): (Vec<_>, Vec<_>) =
+            changes.partition(|change| attributor.is_by(change, tracked));
+        let bystanders = bystanders.into_iter().map(|change| change.path).collect();
+        notes::save_bystanders(project, tracked.action.id, after, bystanders)?;
+        let action = &mut tracked.action;
+        (action.snapshot_after, action.changes) = (Some(after.0), Some(Summary::of(&own).into()));
+        let folded = Folded::of(&own);
+        let run_by_host = folded.split().0.iter();
+        action.run_by_host = run_by_host.take(MOST_NAMED).map(|it| it.path.to_string()).collect();
+        action.outline = folded.outline();
+    }
+    Ok(())
 }
 
-impl Review<'_> {
-    fn run(mut self, mut ended: Vec<Tracked>, is_idle: impl Fn() -> bool) -> Result<Vec<Tracked>> {
-        let mut attributor = Attributor::new(&self.project, &ended)?;
-        let baseline_is_stale = self.find_starting_points(&mut ended, &mut attributor)?;
-        let Some(last) = ended.iter().rfind(|tracked| tracked.action.snapshot_before.is_some())
-        else {
-            if baseline_is_stale && is_idle() {
-                self.take(Reason::Baseline, "")?;
-            }
-            return Ok(ended);
-        };
-        let after = self.take(Reason::AfterAction, &last.action.command)?.id;
-        for tracked in &mut ended {
-            let Some(before) = tracked.action.snapshot_before.map(SnapshotId) else { continue };
-            let changes = self.store.diff(before, after)?.into_iter();
-            let (own, bystanders): (Vec<_>, Vec<_>) =
-                changes.partition(|change| attributor.is_by(change, tracked));
-            let bystanders = bystanders.into_iter().map(|change| change.path).collect();
-            notes::save_bystanders(&self.project, tracked.action.id, after, bystanders)?;
-            let action = &mut tracked.action;
-            (action.snapshot_after, action.changes) =
-                (Some(after.0), Some(Summary::of(&own).into()));
-            let folded = Folded::of(&own);
-            let run_by_host = folded.split().0.iter();
-            action.run_by_host =
-                run_by_host.take(MOST_NAMED).map(|it| it.path.to_string()).collect();
-            action.outline = folded.outline();
-        }
-        Ok(ended)
-    }
-
-    fn take(&mut self, reason: Reason, label: &str) -> Result<Snapshot> {
-        snapshots::take(self.store, &self.project, reason, label, self.progress)
-    }
-
-    /// A plain run has no snapshot of its own. If it changed anything it gets the last one before
-    /// it. Tells whether anything differs from that snapshot at all.
-    fn find_starting_points(
-        &mut self,
-        ended: &mut [Tracked],
-        attributor: &mut Attributor,
-    ) -> Result<bool> {
-        let snapshots = self.store.list()?;
-        let mut compared: Option<(SnapshotId, Vec<Change>)> = None;
-        for run in ended.iter_mut().filter(|tracked| tracked.action.snapshot_before.is_none()) {
-            let earlier = |snapshot: &&Snapshot| snapshot.time <= run.action.started;
-            let start =
-                snapshots.iter().rfind(earlier).or(snapshots.first()).ok_or_eyre("no snapshot")?.id;
-            let (_, changes) = match compared.take_if(|(id, _)| *id == start) {
-                Some(known) => compared.insert(known),
-                None => {
-                    let way_back = self.store.preview(&Target::Snapshot(start), self.progress)?;
-                    compared.insert((
-                        start,
-                        way_back.changes.into_iter().map(Change::reversed).collect(),
-                    ))
-                }
-            };
-            if changes.iter().any(|change| attributor.is_by(change, run)) {
-                self.store.keep(start, &run.action.command)?;
-                run.action.snapshot_before = Some(start.0);
-            } else {
-                run.action.changes = Some(ChangeCounts::default());
-            }
-        }
-        Ok(compared.is_some_and(|(_, changes)| !changes.is_empty()))
-    }
+/// A plain run has no snapshot of its own, and goes by the last one before it.
+fn starting_point(look: &Look, action: &Action) -> Result<SnapshotId> {
+    let earlier = look.snapshots().rfind(|snapshot| snapshot.time <= action.started);
+    let last = earlier.or(look.snapshots().next()).map(|snapshot| snapshot.id);
+    action.snapshot_before.map(SnapshotId).or(last).ok_or_eyre("no snapshot")
 }

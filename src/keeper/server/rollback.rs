@@ -1,27 +1,20 @@
-//! Rolling back: what it would do, ending what the undone actions left running, and doing it.
+//! Rolling back: what it would do, and doing it.
 
-use std::collections::HashSet;
 use std::sync::Arc;
 
 use color_eyre::eyre::{OptionExt, Result, bail};
-use jiff::{SignedDuration, Timestamp};
 
 use super::caller::{Caller, Serve};
-use super::live::{LiveBox, shown_command};
+use super::live::shown_command;
 use super::{Keeper, notes};
 use crate::keeper::calls::{PlanRollback, Rollback, RollbackPlan, RollbackTarget, RolledBack};
 use crate::project::journal::{Action, ActionKind, Journal};
-use crate::relay::protocol::{Process, Task};
 use crate::snapshot::{
     EntryPath, Folded, Kept, KeptBecause, Progress, Reason, Snapshot, SnapshotId, Store, Target,
 };
 
 /// How far back the journal is searched for the actions that a rollback undoes.
 const MOST_UNDONE: usize = 1000;
-/// A process may fork while its parent is being ended.
-const ROUNDS: usize = 20;
-/// How exactly a box tells the age of a process.
-const AGE_ERROR: SignedDuration = SignedDuration::from_millis(20);
 
 struct Resolved {
     /// Means the same later, whatever has happened since.
@@ -62,14 +55,18 @@ impl Keeper {
     ) -> Result<Resolved> {
         self.review().await;
         let recent = Journal::of(&self.project()).recent(MOST_UNDONE)?;
-        let (id, files) = match target {
-            RollbackTarget::Action(id) => {
+        let (target, files) = match target {
+            RollbackTarget::Files(from, files) => (*from, Some(files)),
+            whole => (whole, None),
+        };
+        let id = match target {
+            RollbackTarget::Action(id) if files.is_none() => {
                 return self.resolve_action(self.action(Some(id)).await?, &recent);
             }
-            RollbackTarget::Latest => (Some(self.default_target(caller).await?), None),
-            RollbackTarget::Snapshot(id) => (Some(id), None),
-            RollbackTarget::Files(id, files) => (Some(id), Some(files)),
-            RollbackTarget::Undo => (None, None),
+            RollbackTarget::Latest => Some(self.default_target(caller).await?),
+            RollbackTarget::Snapshot(id) => Some(id),
+            RollbackTarget::Undo => None,
+            _ => bail!("single files are restored from a snapshot"),
         };
         let find = move |store: &mut Store, _: &Progress| match id {
             Some(id) => store.get(id),
@@ -82,7 +79,7 @@ impl Keeper {
         let (left_alone, warnings) = (Vec::new(), Vec::new());
         Ok(match files {
             Some(files) => Resolved {
-                pinned: RollbackTarget::Files(id, files.clone()),
+                pinned: RollbackTarget::Snapshot(id).only(files.clone()),
                 target: Target::Files(id, files),
                 title: format!("Restore files from {name}"),
                 undone: Vec::new(),
@@ -93,9 +90,9 @@ impl Keeper {
                 pinned: RollbackTarget::Snapshot(id),
                 target: Target::Snapshot(id),
                 title: format!("Roll back to {name}"),
-                undone: recent
-                    .into_iter()
-                    .filter(|action| action.started >= snapshot.time)
+                // A run that turns out to be an install has begun by the time of its snapshot.
+                undone: (recent.into_iter())
+                    .filter(|it| it.started >= snapshot.time || it.snapshot_before == Some(id.0))
                     .collect(),
                 left_alone,
                 warnings,
@@ -116,7 +113,7 @@ impl Keeper {
             (None, _) => bail!("the changes of action {id} are not known"),
         };
         let overlaps = |other: &&Action| {
-            other.id != id && other.started < end_of(&action) && action.started < end_of(other)
+            other.id != id && other.started < action.ended() && action.started < other.ended()
         };
         let warnings = recent.iter().filter(overlaps).take(3).map(|other| {
             format!(
@@ -133,66 +130,6 @@ impl Keeper {
             undone: vec![action],
         })
     }
-
-    /// The undone actions' processes, and those that they set loose.
-    async fn leftovers(&self, live: &LiveBox, undone: &[Action]) -> Result<Vec<Process>> {
-        let (processes, now) = (live.link.processes().await?, Timestamp::now());
-        let is_undone = |id| undone.iter().any(|action| action.id == id);
-        let jobs = live.jobs.borrow().clone();
-        let of_jobs =
-            jobs.values().filter(|job| job.action.is_some_and(is_undone)).map(|job| job.pid);
-        let open = self.actions.open().into_iter().filter(|open| is_undone(open.action.id));
-        let mut doomed: HashSet<u32> =
-            of_jobs.chain(open.map(|open| open.process)).flatten().collect();
-
-        let pids: HashSet<_> = processes.iter().map(|process| process.pid).collect();
-        let is_job = |process: &Process| jobs.values().any(|job| job.pid == Some(process.pid));
-        let adopters: HashSet<_> = processes
-            .iter()
-            .filter(|process| !pids.contains(&process.parent))
-            .map(|process| process.pid)
-            .collect();
-        for orphan in processes
-            .iter()
-            .filter(|process| adopters.contains(&process.parent) && !is_job(process))
-        {
-            let born = now - SignedDuration::from_millis(orphan.age_ms.min(u32::MAX.into()) as i64);
-            let set_loose = |action: &Action| {
-                action.started - AGE_ERROR <= born && born - AGE_ERROR <= end_of(action)
-            };
-            if undone.iter().any(set_loose) {
-                doomed.insert(orphan.pid);
-            }
-        }
-        while let Some(child) =
-            processes.iter().find(|p| doomed.contains(&p.parent) && !doomed.contains(&p.pid))
-        {
-            doomed.insert(child.pid);
-        }
-        Ok(processes.into_iter().filter(|process| doomed.contains(&process.pid)).collect())
-    }
-
-    async fn end_leftovers(self: &Arc<Self>, undone: &[Action]) -> Result<()> {
-        let Some(live) = self.live() else { return Ok(()) };
-        for _ in 0..ROUNDS {
-            let leftovers = self.leftovers(&live, undone).await?;
-            if leftovers.is_empty() {
-                self.review().await;
-                return Ok(());
-            }
-            for process in &leftovers {
-                // It may have ended with its parent.
-                let _ = live.link.request(Task::Kill { pid: process.pid }).await;
-            }
-            tokio::time::sleep(std::time::Duration::from_millis(10)).await;
-        }
-        bail!("the box keeps starting processes; run `safedev stop`, then roll back")
-    }
-}
-
-fn end_of(action: &Action) -> Timestamp {
-    let duration = action.duration_ms.map(|ms| SignedDuration::from_millis(ms as i64 + 1));
-    duration.map_or(Timestamp::MAX, |duration| action.started + duration)
 }
 
 /// To the user a bystander is a file that something else edited.

@@ -1,6 +1,5 @@
 //! Stopping a box, so that its commits are on the host and its journal is complete.
 
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use color_eyre::eyre::{Result, WrapErr};
@@ -45,11 +44,6 @@ impl Keeper {
     }
 }
 
-/// Exists while the box's git folder may hold something that the host's does not.
-pub fn unsynced_mark(project: &Project) -> PathBuf {
-    project.dir().join("unsynced")
-}
-
 pub(super) async fn end(keeper: &Arc<Keeper>, live: &Arc<LiveBox>) -> Result<()> {
     let stopping = live.clone();
     blocking(move || lock(&stopping.running).stop()).await?;
@@ -59,7 +53,7 @@ pub(super) async fn end(keeper: &Arc<Keeper>, live: &Arc<LiveBox>) -> Result<()>
     let live = live.clone();
     let finish =
         move || lock(&live.git).take().map_or(Ok(Vec::new()), |git| hand_over(git, &project));
-    keeper.note_git(&blocking(finish).await?);
+    keeper.tell_of_git(blocking(finish).await?, None);
     Ok(())
 }
 
@@ -68,6 +62,6 @@ pub fn hand_over(mut git: git::Shared, project: &Project) -> Result<Vec<git::Not
     let finished =
         git.finish().wrap_err("the box has stopped, but not all of its commits are on the host");
     let notices = finished?;
-    let _ = std::fs::remove_file(unsynced_mark(project));
+    let _ = std::fs::remove_file(project.unsynced_mark());
     Ok(notices)
 }

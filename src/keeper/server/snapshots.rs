@@ -2,25 +2,35 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use color_eyre::eyre::Result;
 use tokio::sync::{Mutex, MutexGuard};
 
 use super::caller::{Caller, Hold, Serve};
 use super::{Keeper, blocking, notes};
-use crate::base::text::counted;
+use crate::base::lock;
+use crate::base::text::{counted, size};
 use crate::keeper::calls::{ListSnapshots, TakeSnapshot};
 use crate::keeper::protocol::Event;
 use crate::project::Project;
-use crate::snapshot::{Limits, Progress, Reason, Recovery, Roots, Snapshot, Store};
+use crate::project::journal::{ActionKind, Journal};
+use crate::snapshot::{
+    Limits, Look, Progress, Reason, Recovery, Roots, Snapshot, SnapshotId, Store,
+};
 
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(200);
+/// Pruning reads every snapshot's trees, so it gets one part in this many of the time at most.
+const PRUNING_SHARE: u32 = 20;
+/// An agent may make any number of snapshots, which must not push out the one from before it.
+const AGENTS_KEPT: usize = 3;
+const MOST_SEARCHED_FOR_AGENTS: usize = 1000;
 
 #[derive(Default)]
 pub struct Snapshots {
     turn: Arc<Mutex<()>>,
     has_any: AtomicBool,
+    next_pruning: std::sync::Mutex<Option<Instant>>,
 }
 
 impl Snapshots {
@@ -34,14 +44,8 @@ fn roots(project: &Project) -> Result<Roots> {
     Ok(Roots { workspace: project.root().to_owned(), home: project.box_home(), private })
 }
 
-pub fn take(
-    store: &mut Store,
-    project: &Project,
-    reason: Reason,
-    label: &str,
-    progress: &Progress,
-) -> Result<Snapshot> {
-    let snapshot = store.take(reason, label, progress)?;
+pub fn record(look: Look, project: &Project, reason: Reason, label: &str) -> Result<Snapshot> {
+    let snapshot = look.into_snapshot(reason, label)?;
     notes::save_head(project, snapshot.id).map(|()| snapshot)
 }
 
@@ -83,9 +87,14 @@ impl Keeper {
                 return outcome;
             }
             progress.cancel.store(caller.is_some_and(Caller::is_gone), Ordering::Relaxed);
-            shown.set(Some(match progress.files.load(Ordering::Relaxed) {
-                0 => doing.to_owned(),
-                files => format!("{doing}: {}", counted(files, "file")),
+            let counts = [&progress.restored, &progress.files, &progress.bytes];
+            shown.set(Some(match counts.map(|count| count.load(Ordering::Relaxed)) {
+                [0, 0, 0] => doing.to_owned(),
+                [0, files, 0] => format!("{doing}: {}", counted(files, "file")),
+                [0, files, read] => {
+                    format!("{doing}: {}, {} read", counted(files, "file"), size(read))
+                }
+                [restored, ..] => format!("{doing}: {} restored", counted(restored, "file")),
             }));
         }
     }
@@ -98,15 +107,29 @@ impl Keeper {
     ) -> Result<Snapshot> {
         let (label, project) = (label.to_owned(), self.project());
         let take = move |store: &mut Store, progress: &Progress| {
-            take(store, &project, reason, &label, progress)
+            record(store.look(progress)?, &project, reason, &label)
         };
         let snapshot = self.with_store("Taking a snapshot", caller, take).await?;
         self.records_changed();
         Ok(snapshot)
     }
 
-    pub(super) async fn take_baseline(self: &Arc<Self>) -> Result<()> {
-        self.take_snapshot(Reason::Baseline, "", None).await.map(drop)
+    /// The old baseline may be all that is left of what a program destroys, so it stays unless the
+    /// box is idle from before the scan until after it.
+    pub(super) async fn renew_baseline(self: &Arc<Self>) -> Result<()> {
+        let _no_review = self.actions.reviewing.lock().await;
+        let (is_still_idle, project) = (self.idleness(), self.project());
+        if !is_still_idle() {
+            return Ok(());
+        }
+        let renew = move |store: &mut Store, progress: &Progress| {
+            let look = store.look(progress)?;
+            is_still_idle().then(|| record(look, &project, Reason::Baseline, "")).transpose()
+        };
+        self.with_store("Taking a snapshot", None, renew).await?;
+        self.records_changed();
+        self.prune_snapshots().await;
+        Ok(())
     }
 
     /// Also finishes an interrupted rollback, so that no program sees half of one.
@@ -116,7 +139,7 @@ impl Keeper {
         }
         let project = self.project();
         let first = move |store: &mut Store, progress: &Progress| match store.list()?.is_empty() {
-            true => take(store, &project, Reason::Baseline, "", progress).map(Some),
+            true => record(store.look(progress)?, &project, Reason::Baseline, "").map(Some),
             false => Ok(None),
         };
         if let Some(first) =
@@ -138,9 +161,18 @@ impl Keeper {
     }
 
     pub(super) async fn prune_snapshots(self: &Arc<Self>) {
-        let (needed, project) = (self.snapshots_in_use(), self.project());
+        if lock(&self.snapshots.next_pruning).is_some_and(|due| Instant::now() < due) {
+            return;
+        }
+        let (mut needed, keeper) = (self.snapshots_in_use(), self.clone());
         let prune = move |store: &mut Store, _: &Progress| {
+            let (project, start) = (keeper.project(), Instant::now());
+            let recent = Journal::of(&project).recent(MOST_SEARCHED_FOR_AGENTS)?.into_iter();
+            let agents = recent.filter(|action| action.kind == ActionKind::Agent).take(AGENTS_KEPT);
+            let sides = agents.flat_map(|agent| [agent.snapshot_before, agent.snapshot_after]);
+            needed.extend(sides.flatten().map(SnapshotId));
             store.prune(Limits::default(), &needed)?;
+            *lock(&keeper.snapshots.next_pruning) = Some(start + start.elapsed() * PRUNING_SHARE);
             notes::keep_only(&project, &store.list()?)
         };
         self.report(self.with_store("Pruning snapshots", None, prune).await);

@@ -5,13 +5,13 @@ use std::sync::{Arc, Mutex};
 
 use color_eyre::eyre::{Result, WrapErr, bail};
 
-use super::caller::{Caller, Hold, Serve};
+use super::caller::{Caller, Serve};
 use super::furnish::{Furnishing, toolchains};
 use super::guard::Depth;
-use super::link::{Arrival, Link};
+use super::link::Link;
 use super::live::LiveBox;
 use super::stages::Stages;
-use super::{Keeper, blocking, checks, connections, installs, shutdown, upkeep};
+use super::{Keeper, arrivals, blocking, checks, shutdown, upkeep};
 use crate::backend::{self, Boundary, Plan, Started};
 use crate::base::lock;
 use crate::guard::mounts::{self, Lending};
@@ -44,10 +44,11 @@ impl Serve for Up {
         let Some(live) = keeper.live() else { return keeper.start(caller).await.map(drop) };
         keeper.apply_rules(&live).await?;
         keeper.guard(Depth::Glance, Some(caller)).await?;
+        let policy = policy_line(&keeper.project());
         keeper.state.send_modify(|state| {
             if let Some(ready) = state.stages.last_mut() {
                 ready.details.pop();
-                ready.details.push(policy_line(&keeper.project()));
+                ready.details.push(policy);
                 caller.tell(Event::Stage(ready.clone()));
             }
         });
@@ -109,17 +110,17 @@ impl Keeper {
             guard: Default::default(),
             doom: Default::default(),
         });
-        tokio::spawn(attend(self.clone(), live.clone()));
+        tokio::spawn(arrivals::attend(self.clone(), live.clone()));
 
         stages.begin("Final checks");
         let checked = async {
             let passed = checks::boundary(&live.link, &project, &plan, boundary).await?;
+            let hidden = self.begin_guarding(&live, lending.hidden, &stages.caller).await?;
             live.link.request(Task::Listen { port: PROXY_PORT }).await?;
             if live.furnishing.lent.is_none() {
                 live.refresh_shims().await?;
             }
             self.apply_rules(&live).await?;
-            let hidden = self.begin_guarding(&live, lending.hidden, &stages.caller).await?;
             stages.done(passed);
             toolchains::after_start(&project, &live, stages).await.map(|()| hidden)
         };
@@ -194,7 +195,7 @@ fn build(project: &Project, config: &Config, stages: &Stages) -> Result<Built> {
 
     let boundary = backend.boundary();
     stages.begin(if boundary == Boundary::VirtualMachine { "VM startup" } else { "Box startup" });
-    File::create(shutdown::unsynced_mark(project))?;
+    File::create(project.unsynced_mark())?;
     let started = backend.start(&plan, &|text| stages.progress(text))?;
     stages.done(vec![plan.name.clone()]);
     Ok(Built { started, boundary, plan, furnishing, git, lending })
@@ -211,42 +212,4 @@ fn policy_line(project: &Project) -> String {
         Network::Monitored => "public hosts are open, and logged",
     };
     format!("Mode: {mode} ({network})")
-}
-
-/// Serves what arrives from the box, and tidies up if it ends by itself.
-async fn attend(keeper: Arc<Keeper>, live: Arc<LiveBox>) {
-    let serve = |arrival| match arrival {
-        Arrival::Connection { to, from_port, stream, permit } => {
-            let source = connections::Source::Program { live: live.clone(), from_port };
-            connections::accept(&keeper, source, to, stream, permit);
-        }
-        Arrival::Query { from, packet, permit } => {
-            connections::lookups::answer(&keeper, &live, from, &packet, permit)
-        }
-        Arrival::Shim { origin, stream, permit } => {
-            installs::accept(&keeper, &live, origin, stream, permit)
-        }
-    };
-    let stop_if_doomed = async {
-        let mut doom = live.doom.subscribe();
-        let _ = doom.changed().await;
-        let reason = doom.borrow().clone();
-        if let Some(reason) = reason {
-            stop(&keeper, &live, &format!("the box was stopped, since {reason}")).await;
-        }
-    };
-    tokio::join!(stop_if_doomed, async {
-        live.link.listen(serve).await;
-        live.doom.send_modify(|_| ());
-    });
-    stop(&keeper, &live, "the box ended unexpectedly; the next command starts it again").await;
-}
-
-async fn stop(keeper: &Arc<Keeper>, live: &Arc<LiveBox>, news: &str) {
-    let _hold = Hold::on(keeper);
-    let _turn = keeper.lifecycle.lock().await;
-    if keeper.live().is_some_and(|current| Arc::ptr_eq(&current, live)) {
-        keeper.notify(news);
-        keeper.report(keeper.stop_now().await);
-    }
 }

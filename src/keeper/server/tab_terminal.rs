@@ -212,10 +212,7 @@ impl Tab {
                 Input::Palette { foreground, background } => {
                     lock(&self.emulator).set_palette(foreground, background);
                 }
-                Input::Signal(signal) => {
-                    link.request(crate::relay::protocol::Task::Signal { job: self.job, signal })
-                        .await?;
-                }
+                Input::Signal(_) => {}
             }
         }
         Ok(())

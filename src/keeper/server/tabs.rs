@@ -17,7 +17,7 @@ use crate::base::dir::Dir;
 use crate::base::lock;
 use crate::base::text::printable;
 use crate::git;
-use crate::keeper::calls::{Attach, CloseTab, OpenTab, Program, RenameTab, SendFile};
+use crate::keeper::calls::{Attach, CloseTab, OpenTab, RenameTab, SendFile};
 use crate::keeper::state::{TabId, TabInfo};
 use crate::relay::protocol::{GUEST_HOME, Task};
 
@@ -48,17 +48,6 @@ impl Tabs {
     }
 }
 
-pub fn name_for(program: &Program) -> String {
-    match program {
-        Program::Shell => "shell".into(),
-        Program::Editor => "editor".into(),
-        Program::Agent { name, .. } => printable(name.to_lowercase()),
-        Program::Command(argv) => printable(
-            argv.first().and_then(|program| Path::new(program).file_name()).unwrap_or_default(),
-        ),
-    }
-}
-
 impl Keeper {
     pub(super) fn change_tab(&self, id: TabId, change: impl FnOnce(&mut TabInfo)) {
         self.state.send_if_modified(|state| {
@@ -84,7 +73,7 @@ impl Serve for OpenTab {
             .await?;
         let tab = Arc::new(Tab::new(id, job, fds.remove(0), size)?);
         lock(&live.tabs.open).insert(id, tab.clone());
-        let (name, program) = (name_for(&self.launch.program), self.launch.program);
+        let (name, program) = (self.launch.program.name(), self.launch.program);
         let title = String::new();
         let info = TabInfo {
             id,

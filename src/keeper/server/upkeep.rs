@@ -17,7 +17,8 @@ const SAMPLE_INTERVAL: Duration = Duration::from_secs(1);
 const LOGIN_INTERVAL: Duration = Duration::from_secs(5);
 const FIRST_LOOK: Duration = Duration::from_millis(30);
 const MOST_SAMPLES: usize = 240;
-/// A scan walks the workspace, so it gets this share of the time at most.
+/// A scan walks the workspace, so it gets one part in this many of the time, and comes at least
+/// once a minute.
 const SCAN_SHARE: u32 = 200;
 const FIRST_BASELINE_REFRESH: Duration = Duration::from_secs(2);
 const BASELINE_INTERVAL: Duration = Duration::from_secs(300);
@@ -46,7 +47,7 @@ impl Upkeep {
     }
 
     fn is_current(&self) -> bool {
-        self.keeper.live().is_some_and(|live| Arc::ptr_eq(&live, &self.live))
+        self.keeper.is_current(&self.live)
     }
 
     async fn keep_in_step(self) {
@@ -59,7 +60,14 @@ impl Upkeep {
             }
             keeper.with_git(live, None, git::Shared::sync).await;
             keeper.report(keeper.apply_rules(live).await);
-            keeper.report(keeper.guard(Depth::Glance, None).await);
+            self.guard(Depth::Glance).await;
+        }
+    }
+
+    /// A box that goes on unguarded could read the next secret that the user saves.
+    async fn guard(&self, depth: Depth) {
+        if let Err(error) = self.keeper.guard(depth, None).await {
+            self.live.doom.send_replace(Some(format!("its repo cannot be guarded: {error:#}")));
         }
     }
 
@@ -102,8 +110,8 @@ impl Upkeep {
         while self.after(pause).await {
             let start = Instant::now();
             self.keeper.report(self.keeper.offer_services().await);
-            self.keeper.with_git(&self.live, None, git::Shared::scan).await;
-            self.keeper.report(self.keeper.guard(Depth::Whole, None).await);
+            self.keeper.scan_for_repositories(&self.live).await;
+            self.guard(Depth::Whole).await;
             pause = (start.elapsed() * SCAN_SHARE).clamp(SAMPLE_INTERVAL * 2, SAMPLE_INTERVAL * 60);
         }
     }
@@ -121,9 +129,7 @@ impl Upkeep {
     async fn refresh_baseline(self) {
         let mut pause = FIRST_BASELINE_REFRESH;
         while self.after(std::mem::replace(&mut pause, BASELINE_INTERVAL)).await {
-            if self.keeper.is_idle() {
-                self.keeper.report(self.keeper.take_baseline().await);
-            }
+            self.keeper.report(self.keeper.renew_baseline().await);
         }
     }
 }

@@ -22,7 +22,7 @@ pub fn on_port(relay: &Arc<Relay>, port: u16) -> io::Result<()> {
         rustix::net::listen(&listener, BACKLOG)?;
         relay.in_background(move |relay| {
             loop {
-                if let Ok((stream, peer)) = listener.accept()
+                if let Ok((stream, peer)) = listener.accept().inspect_err(pause)
                     && let Ok(to) = destination(&stream)
                 {
                     let report = Report::Connection { to, from_port: peer.port() };
@@ -32,6 +32,11 @@ pub fn on_port(relay: &Arc<Relay>, port: u16) -> io::Result<()> {
         })?;
     }
     Ok(())
+}
+
+/// Without a free descriptor the connection stays queued, and the next attempt would fail at once.
+fn pause(_: &io::Error) {
+    std::thread::sleep(std::time::Duration::from_millis(50));
 }
 
 /// Where the program meant to connect to.
@@ -62,7 +67,7 @@ pub fn for_queries(relay: &Arc<Relay>) -> io::Result<()> {
 pub fn for_shims(relay: &Arc<Relay>) -> io::Result<()> {
     let listener = UnixListener::bind_addr(&SocketAddr::from_abstract_name(SHIM_SOCKET)?)?;
     relay.in_background(move |relay| {
-        for stream in listener.incoming().flatten() {
+        for stream in listener.incoming().flat_map(|stream| stream.inspect_err(pause)) {
             if let Ok(peer) = sockopt::socket_peercred(&stream) {
                 let origin = relay.origin(peer.pid.as_raw_pid().unsigned_abs());
                 relay.report(&Report::Shim(origin), &[stream.into()]);

@@ -83,6 +83,8 @@ pub fn describe(pid: u32) -> Option<Process> {
     let file = File::open(format!("/proc/{pid}/cmdline")).ok()?;
     file.take(LONGEST_COMMAND).read_to_end(&mut command).ok()?;
     let command = String::from_utf8_lossy(&command);
+    // Bytes that are no text have grown threefold.
+    let command = &command[..command.floor_char_boundary(LONGEST_COMMAND as usize)];
     let command = Some(command.trim_end_matches('\0')).filter(|words| !words.is_empty());
     Some(Process {
         pid,

@@ -10,6 +10,7 @@ use rustix::thread::UnshareFlags;
 use rustix::{process, stdio};
 
 use super::{privileges, seccomp};
+use crate::relay::files::raise_open_files;
 use crate::relay::mux;
 use crate::relay::wire::{BOX_FRAME_LIMIT, Inbox};
 
@@ -20,8 +21,8 @@ pub fn main() -> io::Result<()> {
     let null = File::options().read(true).write(true).open("/dev/null")?;
     stdio::dup2_stdin(&null)?;
     stdio::dup2_stdout(&null)?;
-    // In a VM the relay is not the first process, and orphans would otherwise leave its family.
-    process::set_child_subreaper(Some(process::getpid()))?;
+    // It holds one for each connection, and a login's usual limit is 1,024.
+    raise_open_files();
     // A container starts as root where only its root can write the user's files.
     if process::geteuid().is_root() {
         privileges::enter_as_dev(UnshareFlags::empty())

@@ -4,7 +4,7 @@
 //! The kernel drops a mount when the host replaces the file below it, as many editors do to save
 //! one. So the warden watches each file's folder, and covers the file again at once.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{self, Read, Write};
@@ -52,7 +52,9 @@ pub fn main() -> io::Result<()> {
         let patience = (is_remote && !warden.masks.is_empty()).then_some(&GLANCE);
         rustix::io::retry_on_intr(|| poll(&mut ready, patience))?;
         let has_input = !ready[0].revents().is_empty();
-        warden.cover_all()?;
+        if is_remote {
+            warden.cover_all()?;
+        }
         warden.report_openings()?;
         if has_input {
             let mut bytes = [0; wire::READ_SIZE];
@@ -85,7 +87,8 @@ fn report(report: &WardenReport) -> io::Result<()> {
 
 impl Warden {
     fn set(&mut self, masks: Vec<Mask>) -> io::Result<()> {
-        for old in self.masks.iter().filter(|old| !masks.contains(old)) {
+        let staying: HashSet<_> = masks.iter().map(|mask| (&mask.path, &mask.stand_in)).collect();
+        for old in self.masks.iter().filter(|old| !staying.contains(&(&old.path, &old.stand_in))) {
             uncover(old)?;
         }
         for mask in &masks {

@@ -1,9 +1,7 @@
 //! The bytes for keys, the mouse, pastes and focus, under the modes that programs ask for.
 
 use crossterm::event::KeyCode::{self, *};
-use crossterm::event::{
-    KeyEvent, KeyEventKind, KeyModifiers, MouseButton, MouseEvent, MouseEventKind,
-};
+use crossterm::event::{KeyEvent, KeyModifiers, MouseButton, MouseEvent, MouseEventKind};
 
 use super::Tab;
 use crate::terminal::*;
@@ -45,8 +43,6 @@ fn keys_in_each_protocol() {
         let sent = protocols.map(|modes| encode_key(KeyEvent::new(code, held), modes));
         assert_eq!(sent.map(|sent| String::from_utf8(sent).unwrap()), expected, "{held} {code}");
     }
-    let release = KeyEvent::new_with_kind(Up, NONE, KeyEventKind::Release);
-    assert_eq!(protocols.map(|modes| encode_key(release, modes)), [&b""[..], b"", b"\x1b[1;1:3A"]);
 }
 
 #[test]

@@ -17,7 +17,7 @@ fn queries_are_answered() {
         ("\x1b[2;4r\x1b[?6h\x1b[6n", "\x1b[1;1R"),
         ("\x1b[5n\x1b[c\x1b[>c", "\x1b[0n\x1b[?62;22c\x1b[>0;277;0c"),
         ("\x1b[>q", concat!("\x1bP>|SafeDev ", env!("CARGO_PKG_VERSION"), "\x1b\\")),
-        ("\x1b[?u\x1b[>7u\x1b[?u", "\x1b[?0u\x1b[?7u"),
+        ("\x1b[?u\x1b[>7u\x1b[?u", "\x1b[?0u\x1b[?5u"),
         ("\x1b[?2026$p\x1b[?1007$p", "\x1b[?2026;2$y\x1b[?1007;1$y"),
         ("\x1b[?1016$p\x1b[8$p", "\x1b[?1016;0$y\x1b[8;0$y"),
         ("\x1b[18t", "\x1b[8;4;10t"),
@@ -53,7 +53,7 @@ fn modes_follow_the_program_until_a_reset() {
         focus_reports: true,
         mouse: MouseTracking::Motion,
         mouse_encoding: MouseEncoding::Sgr,
-        kitty_keys: 7,
+        kitty_keys: 5,
         modify_other_keys: 2,
     };
     assert_eq!(tab.screen.modes(), expected);

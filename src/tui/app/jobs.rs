@@ -7,7 +7,8 @@ use color_eyre::eyre::{Report, Result};
 
 use super::App;
 use crate::base::lock;
-use crate::keeper::protocol::{Call, Event};
+use crate::keeper::calls::Call;
+use crate::keeper::protocol::Event;
 use crate::keeper::{Client, InputSender};
 use crate::tui::mailbox::Mailbox;
 use crate::tui::projects::Handle;

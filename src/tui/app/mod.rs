@@ -160,6 +160,13 @@ impl App {
             self.changed |= self.news.expire(now) || self.approvals.open().is_some();
         }
         self.changed |= self.approvals.relax(now);
+        if self.tabs.focus.is_none()
+            && !self.is_held()
+            && let Some(sheet) = self.news.outcomes.pop()
+        {
+            self.show(sheet);
+            self.changed = true;
+        }
         self.offer_question();
         self.attach_visible();
         self.report_focus();

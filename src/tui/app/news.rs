@@ -29,6 +29,7 @@ pub struct News {
     pub lines: VecDeque<Line>,
     /// What a keeper said before this is no news.
     pub since: Timestamp,
+    pub outcomes: Vec<Sheet>,
     shown_until: Option<Instant>,
     notifies: bool,
     notified: Option<Instant>,
@@ -36,7 +37,14 @@ pub struct News {
 
 impl News {
     pub fn new(notifies: bool, since: Timestamp) -> Self {
-        Self { lines: VecDeque::new(), since, shown_until: None, notifies, notified: None }
+        Self {
+            lines: VecDeque::new(),
+            since,
+            outcomes: Vec::new(),
+            shown_until: None,
+            notifies,
+            notified: None,
+        }
     }
 
     pub fn shown(&self) -> Option<&Line> {
@@ -75,13 +83,27 @@ impl App {
         }
         let (title, text) = (format!("{doing} failed"), format!("{error:#}"));
         self.add_line(Role::Danger, format!("{title}: {text}"));
-        if self.tabs.focused().is_some_and(|tab| tab.is_mid_line) && !self.is_held() {
-            // A dialog would swallow the rest of the line.
+        if self.is_typing() {
             return;
         }
         self.news.dismiss();
         let body = text.lines().map(Paragraph::plain).collect();
         self.show(Sheet::new(title, Role::Danger, body).acknowledge());
+    }
+
+    /// For what background work has to say. From someone who is typing it waits for the overview.
+    pub fn show_outcome(&mut self, sheet: Sheet) {
+        if self.is_typing() {
+            self.news.outcomes.push(sheet);
+            self.warn("Background work has a report for you in the overview");
+        } else {
+            self.show(sheet);
+        }
+    }
+
+    /// A dialog would swallow the rest of the line.
+    fn is_typing(&self) -> bool {
+        self.tabs.focused().is_some_and(|tab| tab.is_mid_line) && !self.is_held()
     }
 
     pub(super) fn notify(&mut self, text: String) {

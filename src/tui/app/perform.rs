@@ -1,11 +1,11 @@
 //! Applying a command, from wherever it came: a key, the menu, the palette or a click.
 
 use super::{App, Keyboard};
-use crate::keeper::calls::Program;
-use crate::keeper::state::Status;
+use crate::keeper::state::{Program, Status};
 use crate::tui::command::{Command, Group};
 use crate::tui::flow::{
-    credentials, dashboard, editor, history, lifecycle, network, ports, project, tabs, transfer,
+    credentials, dashboard, editor, history, lifecycle, network, ports, project, tabs, theme,
+    transfer,
 };
 use crate::tui::pane;
 use crate::tui::projects::Handle;
@@ -52,7 +52,7 @@ impl App {
             (Command::Menu, ..) => dashboard::menu(self),
             (Command::Palette, ..) => dashboard::palette(self),
             (Command::Attend, ..) => dashboard::attend(self),
-            (Command::Theme, ..) => dashboard::choose_theme(self),
+            (Command::Theme, ..) => theme::choose(self),
             (Command::Messages, ..) => dashboard::messages(self),
             (Command::Help, ..) => dashboard::help(self),
             (Command::Quit, ..) => dashboard::quit(self),

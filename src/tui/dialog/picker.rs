@@ -99,9 +99,12 @@ impl Picker {
 
     fn edit(&mut self, change: impl FnOnce(&mut Field)) {
         let Some(field) = &mut self.filter else { return };
+        let before = field.text().to_owned();
         change(field);
-        self.shown = fuzzy(field.text(), self.items.iter().map(|item| item.label.as_str()));
-        self.place.index = 0;
+        if field.text() != before {
+            self.shown = fuzzy(field.text(), self.items.iter().map(|item| item.label.as_str()));
+            self.place.index = 0;
+        }
     }
 }
 

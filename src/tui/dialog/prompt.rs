@@ -16,8 +16,8 @@ use crate::tui::widget::list::Place;
 
 const WIDTH: u16 = 64;
 const SUGGESTION_ROWS: u16 = 6;
-/// Keeps a keystroke quick in a folder of any size.
-const MOST_ENTRIES_READ: usize = 5000;
+/// Of the names that match, so that a keystroke stays quick.
+const MOST_SUGGESTIONS: usize = 5000;
 
 type Accept = Box<dyn Fn(&str) -> Result<Then>>;
 
@@ -166,7 +166,7 @@ fn split(text: &str) -> (&str, &str) {
 fn suggestions(text: &str, with_files: bool) -> Vec<String> {
     let (folder, start) = split(text);
     let entries = typed_path(folder).read_dir().into_iter().flatten().flatten();
-    let mut names: Vec<String> = (entries.take(MOST_ENTRIES_READ))
+    let mut names: Vec<String> = entries
         .filter_map(|entry| {
             let name = entry.file_name().into_string().ok()?;
             let is_hidden = name.starts_with('.') && start.is_empty();
@@ -177,6 +177,7 @@ fn suggestions(text: &str, with_files: bool) -> Vec<String> {
             let is_folder = kind.is_dir() || (kind.is_symlink() && entry.path().is_dir());
             if is_folder { Some(name + "/") } else { with_files.then_some(name) }
         })
+        .take(MOST_SUGGESTIONS)
         .collect();
     names.sort();
     names

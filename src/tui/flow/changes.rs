@@ -2,10 +2,8 @@
 
 use std::sync::Arc;
 
-use color_eyre::eyre::bail;
-
 use super::history;
-use crate::keeper::calls::{Diff, DiffFile, PlanRollback, RollbackTarget, Span};
+use crate::keeper::calls::{Diff, DiffFiles, PlanRollback, RollbackTarget, Span};
 use crate::snapshot::{Change, EntryPath, Folded};
 use crate::tui::app::{App, Worker};
 use crate::tui::dialog::{Item, Picker, Sheet};
@@ -76,8 +74,10 @@ fn item(client: &Handle, span: Span, change: &Change) -> Item {
 }
 
 pub fn compare(app: &mut App, client: &Handle, span: Span, path: &EntryPath) {
-    let (title, call) = (path.to_string(), DiffFile { span, path: path.clone() });
-    app.wait_for("Comparing the file", client, call, |app, lines| show_diff(app, title, &lines));
+    let (title, call) = (path.to_string(), DiffFiles { span, paths: vec![path.clone()] });
+    app.wait_for("Comparing the file", client, call, |app, texts| {
+        show_diff(app, title, &texts.concat())
+    });
 }
 
 pub fn show_diff(app: &mut App, title: String, lines: &[String]) {
@@ -94,16 +94,9 @@ pub fn diff_sheet(title: String, lines: &[String]) -> Sheet {
 
 /// From the snapshot that a plain rollback restores.
 pub fn restore(app: &mut App, client: &Handle, path: &EntryPath) {
-    let (asked, client, path) = (client.clone(), client.clone(), path.clone());
-    app.work(
-        "Looking for changes",
-        true,
-        move |worker| match worker.call(&asked, PlanRollback(RollbackTarget::Latest))?.target {
-            RollbackTarget::Snapshot(id) => {
-                worker.call(&asked, PlanRollback(RollbackTarget::Files(id, vec![path])))
-            }
-            _ => bail!("there is no snapshot to restore {path} from"),
-        },
-        move |app, plan| history::confirm_rollback(app, client, plan),
-    );
+    let (asked, call) =
+        (client.clone(), PlanRollback(RollbackTarget::Latest.only(vec![path.clone()])));
+    app.wait_for("Looking for changes", client, call, move |app, plan| {
+        history::confirm_rollback(app, asked, plan);
+    });
 }

@@ -1,17 +1,12 @@
 //! The commands that are about the dashboard itself.
 
-use std::path::Path;
-
-use color_eyre::eyre::{OptionExt, Result};
-
-use crate::base::dir::{Dir, if_exists};
 use crate::tui::app::{App, Ending};
 use crate::tui::command::{Command, Group};
-use crate::tui::dialog::{Item, Picker, Sheet, then};
+use crate::tui::dialog::{Item, Picker, Sheet};
 use crate::tui::keymap::Keymap;
 use crate::tui::tab::{Attention, Tab};
 use crate::tui::text::{Paragraph, Phrase, muted};
-use crate::tui::theme::{Role, Theme};
+use crate::tui::theme::Role;
 
 pub fn menu(app: &mut App) {
     let title = app.target().map_or("Menu".into(), |view| format!("Menu: {}", view.label));
@@ -109,56 +104,4 @@ pub fn quit(app: &mut App) {
     let mut body = vec![Paragraph::plain("Quitting cancels this work. Open tabs keep running.")];
     body.extend(app.jobs.labels().map(|label| Paragraph::bullet(Role::Text, label)));
     app.show(Sheet::new("Quit now?", Role::Warning, body).confirm("Quit", leave));
-}
-
-pub fn choose_theme(app: &mut App) {
-    let (names, before) = (Theme::names(&app.home), app.theme.clone());
-    let current = names.iter().position(|name| *name == before.name);
-    let item = |name: String| {
-        let (shown, fallback, before) = (name.clone(), before.clone(), before.clone());
-        let preview = then(move |app| wear(app, load(app, &shown).unwrap_or(fallback.clone())));
-        let item = Item::new(name.clone(), move |app| match load(app, &name) {
-            Ok(theme) => {
-                wear(app, theme);
-                if let Err(error) = remember_theme(&app.home.config_file(), &name) {
-                    app.warn(format!(
-                        "The theme lasts until you quit, as config.toml cannot be changed: {error}"
-                    ));
-                }
-            }
-            Err(error) => {
-                wear(app, before.clone());
-                app.report("Loading the theme", &error);
-            }
-        });
-        Item { preview: Some(preview), ..item }
-    };
-    let picker = Picker::new("Theme", names.into_iter().map(item).collect()).starting_at(current);
-    app.show(picker.on_cancel(then(move |app| wear(app, before.clone()))));
-}
-
-fn load(app: &App, name: &str) -> Result<Theme> {
-    Theme::load(&app.home, name)?.ok_or_eyre("its file has gone")
-}
-
-fn wear(app: &mut App, theme: Theme) {
-    for tab in app.tabs.all() {
-        tab.send(theme.palette());
-    }
-    app.theme = theme;
-}
-
-/// Keeps the file's comments and permissions, and a link that leads to it.
-fn remember_theme(config: &Path, name: &str) -> Result<()> {
-    use std::os::unix::fs::MetadataExt;
-    let path = if_exists(config.canonicalize())?.unwrap_or_else(|| config.to_owned());
-    let text = if_exists(std::fs::read_to_string(&path))?.unwrap_or_default();
-    let mut document: toml_edit::DocumentMut = text.parse()?;
-    let table = document.entry("dashboard").or_insert_with(toml_edit::table).as_table_like_mut();
-    let theme = table.ok_or_eyre("`dashboard` is no table")?.entry("theme");
-    *theme.or_insert(toml_edit::Item::None) = toml_edit::value(name);
-    let (folder, file) = path.parent().zip(path.file_name()).ok_or_eyre("it is no file")?;
-    std::fs::create_dir_all(folder)?;
-    let permissions = path.metadata().map_or(0o600, |metadata| metadata.mode() & 0o777);
-    Ok(Dir::open(folder)?.write_durably(file, document.to_string().as_bytes(), permissions)?)
 }

@@ -101,7 +101,7 @@ pub fn confirm_rollback(app: &mut App, client: Handle, plan: RollbackPlan) {
                 let body = done.kept.iter().map(describe_kept);
                 let sheet =
                     Sheet::new("The rollback left these alone", Role::Warning, body.collect());
-                app.show(sheet.acknowledge());
+                app.show_outcome(sheet.acknowledge());
             }
         });
     }));

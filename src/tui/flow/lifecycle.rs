@@ -89,7 +89,7 @@ pub fn confirm_destroy(app: &mut App, client: Handle, doomed: &[String]) {
             app.tell(&done);
             if !kept.is_empty() {
                 let body = kept.iter().map(|line| Paragraph::bullet(Role::Text, line)).collect();
-                app.show(Sheet::new(done, Role::Warning, body).acknowledge());
+                app.show_outcome(Sheet::new(done, Role::Warning, body).acknowledge());
             }
         });
     }));
@@ -108,7 +108,7 @@ pub fn build(app: &mut App, client: &Handle) {
                 Err(fault) => Paragraph::bullet(Role::Danger, fault),
             });
             let role = if lines.iter().all(Result::is_ok) { Role::Good } else { Role::Warning };
-            app.show(Sheet::new("Tools and image", role, body.collect()).acknowledge());
+            app.show_outcome(Sheet::new("Tools and image", role, body.collect()).acknowledge());
         },
     );
 }

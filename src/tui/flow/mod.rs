@@ -10,4 +10,5 @@ pub mod network;
 pub mod ports;
 pub mod project;
 pub mod tabs;
+pub mod theme;
 pub mod transfer;

@@ -1,16 +1,14 @@
 //! Opening, arranging and closing tabs.
 
-use std::path::PathBuf;
-
 use color_eyre::eyre::{Result, bail, eyre};
 
 use crate::base::text::{command_line, printable_lines};
 use crate::keeper::Step;
 use crate::keeper::calls::{
-    Attach, CloseTab, HostEnvironment, Launch, ListProcesses, OpenTab, Program, RenameTab,
+    Attach, CloseTab, HostEnvironment, Launch, ListProcesses, OpenTab, RenameTab,
 };
 use crate::keeper::protocol::Event;
-use crate::keeper::state::TabId;
+use crate::keeper::state::{Program, TabId};
 use crate::project::Config;
 use crate::relay::protocol::Process;
 use crate::terminal::Screen;
@@ -29,7 +27,7 @@ pub fn agent(name: &str) -> Program {
 }
 
 pub fn launch(app: &mut App, client: &Handle, program: Program) {
-    open(app, client, Launch { program, subfolder: PathBuf::new(), yes: false });
+    open(app, client, Launch::from(program));
 }
 
 pub fn open(app: &mut App, client: &Handle, launch: Launch) -> Serial {
@@ -136,7 +134,7 @@ pub fn split(app: &mut App, serial: Serial) {
         }
     };
     let shell = Item::new("A new shell", move |app| {
-        let launch = Launch { program: Program::Shell, subfolder: PathBuf::new(), yes: false };
+        let launch = Launch::from(Program::Shell);
         open_placed(app, &client, launch, pair);
     });
     let others = app.tabs.all().iter().filter(|tab| tab.serial != serial).map(|tab| {
@@ -157,7 +155,7 @@ pub fn rename(app: &mut App, serial: Serial) {
     app.show(Prompt::new(
         "Rename the tab",
         "Every dashboard shows the new name.",
-        tab.name(),
+        &tab.name(),
         move |text| {
             let (client, name) = (client.clone(), text.trim().to_owned());
             if name.is_empty() {

@@ -1,13 +1,11 @@
 //! What crosses between a tab and the desktop: copied text outwards, files and images inwards.
 
-use std::path::{Path, PathBuf};
+use color_eyre::eyre::{Result, WrapErr, bail};
 
-use color_eyre::eyre::{OptionExt, Result, WrapErr, bail};
-
-use crate::base::dir::Dir;
 use crate::base::text::{counted, printable, size};
 use crate::keeper::calls::SendFile;
 use crate::keeper::protocol::Input;
+use crate::project::BoxFolders;
 use crate::terminal::{HistoryRequest, encode_paste};
 use crate::tui::app::App;
 use crate::tui::approvals::{Question, Stage, Topic};
@@ -20,12 +18,6 @@ use crate::tui::theme::Role;
 
 const LARGEST_FILE: u64 = 128 << 20;
 const LONGEST_PREVIEW: usize = 200;
-
-/// The folders that boxes can write to.
-fn workspaces(app: &App) -> Vec<PathBuf> {
-    let roots = app.projects.all().iter().map(|view| view.project().root().to_owned());
-    roots.chain([app.home.boxes_dir()]).collect()
-}
 
 /// Of a tab's frozen view. What is out of view comes from the keeper, and is copied on arrival.
 pub fn copy_selection(app: &mut App, serial: Serial) {
@@ -42,8 +34,8 @@ pub fn copy(app: &mut App, text: String) {
     if text.trim().is_empty() {
         return app.warn("There is nothing there to copy");
     }
-    let (copied, workspaces) = (text.clone(), workspaces(app));
-    std::thread::spawn(move || clipboard::copy(&copied, &workspaces));
+    let (copied, home) = (text.clone(), app.home.clone());
+    std::thread::spawn(move || clipboard::copy(&copied, &home));
     put_on_clipboard(app, text);
 }
 
@@ -60,17 +52,21 @@ pub fn copy_for_program(app: &mut App, serial: Serial, text: String) {
         // By the terminal alone: a program must not be able to start processes on the host.
         Some(true) => return put_on_clipboard(app, text),
         Some(false) => return,
-        // The text that the question shows is the one that a yes copies.
+        // The text that the question is about is the one that a yes copies.
         None if app.approvals.contains(tab.project(), &Topic::Clipboard(id)) => return,
         None => {}
     }
     let title =
         format!("{}:{} wants to write your clipboard", app.projects.label(&tab.client), tab.name());
-    let preview: String = text.chars().take(LONGEST_PREVIEW).collect();
-    let body = vec![
+    let preview = text.chars().take(LONGEST_PREVIEW).map(|c| if c == '\n' { '⏎' } else { c });
+    let unseen = text.chars().count().saturating_sub(LONGEST_PREVIEW) as u64;
+    let rest =
+        (unseen > 0).then(|| format!("It goes on for {}.", counted(unseen, "more character")));
+    let mut body = vec![
         Paragraph::plain("Your answer holds for this tab. No program can read the clipboard."),
-        Paragraph::new(Role::Muted, preview).after(muted("│ ")),
+        Paragraph::new(Role::Muted, String::from_iter(preview)).after(muted("│ ")),
     ];
+    body.extend(rest.map(|rest| Paragraph::new(Role::Warning, rest)));
     let answer = |may_copy: bool, text: String| {
         then(move |app| {
             let Some(tab) = app.tabs.get_mut(serial) else { return };
@@ -94,10 +90,11 @@ pub fn ask_file(app: &mut App, serial: Serial) {
         }
         let path = path.to_owned();
         Ok(then(move |app| {
-            let (path, workspaces) = (path.clone(), workspaces(app));
+            let (path, home) = (path.clone(), app.home.clone());
             let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
             send(app, serial, name, move || {
-                read(&path, &workspaces)
+                BoxFolders::of(&home)?
+                    .read(&path, LARGEST_FILE)
                     .wrap_err_with(|| format!("cannot read {}", printable(&path)))
             });
         }))
@@ -105,8 +102,8 @@ pub fn ask_file(app: &mut App, serial: Serial) {
 }
 
 pub fn send_image(app: &mut App, serial: Serial) {
-    let workspaces = workspaces(app);
-    send(app, serial, "clipboard.png".into(), move || clipboard::image(LARGEST_FILE, &workspaces));
+    let home = app.home.clone();
+    send(app, serial, "clipboard.png".into(), move || clipboard::image(LARGEST_FILE, &home));
 }
 
 fn send(
@@ -130,57 +127,4 @@ fn send(
             tab.write(&encode_paste(&path.to_string_lossy(), tab.screen.modes()));
         },
     );
-}
-
-/// Follows links until the path enters a workspace. One in there may be a box's bait for a file
-/// that it cannot reach itself.
-fn read(path: &Path, workspaces: &[PathBuf]) -> Result<Vec<u8>> {
-    let (mut reached, mut rest) = (PathBuf::new(), std::path::absolute(path)?);
-    for _ in 0..libc::PATH_MAX {
-        let mut names = rest.components();
-        let next = reached.join(names.next().ok_or_eyre("it is no file")?);
-        let is_in_workspace = workspaces.iter().any(|root| reached.starts_with(root));
-        if is_in_workspace && !rest.starts_with("..")
-            || names.clone().next().is_none() && !next.is_symlink()
-        {
-            return Ok(Dir::open(&reached)?.read(rest, LARGEST_FILE)?);
-        }
-        (reached, rest) = match next.read_link() {
-            Ok(target) => (reached, target.join(names.as_path())),
-            Err(_) => (next.canonicalize()?, names.as_path().to_owned()),
-        };
-    }
-    bail!("its links go round in a circle")
-}
-
-#[cfg(test)]
-mod tests {
-    use std::os::unix::fs::symlink;
-
-    use super::*;
-
-    #[test]
-    fn a_link_is_followed_only_outside_the_workspaces() {
-        let folder = tempfile::tempdir().unwrap();
-        let top = folder.path().canonicalize().unwrap();
-        let repo = top.join("repo");
-        std::fs::create_dir(&repo).unwrap();
-        std::fs::write(top.join("key"), "secret").unwrap();
-        std::fs::write(repo.join("shot.png"), "picture").unwrap();
-        for (target, link) in [("key", "own"), ("repo", "alias"), ("repo/bait", "detour")] {
-            symlink(target, top.join(link)).unwrap();
-        }
-        symlink(top.join("key"), repo.join("bait")).unwrap();
-        symlink(&top, repo.join("out")).unwrap();
-
-        let read = |path: &str| read(&top.join(path), std::slice::from_ref(&repo)).ok();
-        for (path, text) in
-            [("own", "secret"), ("repo/../key", "secret"), ("alias/shot.png", "picture")]
-        {
-            assert_eq!(read(path), Some(text.into()), "{path}");
-        }
-        for path in ["repo/bait", "alias/bait", "detour", "repo/out/key", "repo"] {
-            assert_eq!(read(path), None, "{path}");
-        }
-    }
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use color_eyre::eyre::Result;
 
 use super::{Body, Column, Pane, Row, Table};
+use crate::base::text::counted;
 use crate::keeper::calls::{Diff, Span};
 use crate::keeper::state::{BoxState, Status};
 use crate::snapshot::{Change, Folded};
@@ -13,6 +14,8 @@ use crate::tui::flow::changes;
 use crate::tui::projects::Handle;
 use crate::tui::text::{Clock, change_counts, muted, plain, short_size};
 use crate::tui::theme::Role;
+
+const MOST_ROWS: usize = 2000;
 
 pub const PANE: Pane = Pane {
     title: "Changes",
@@ -59,5 +62,13 @@ pub fn rows(client: &Handle, all: Vec<Change>) -> Vec<Row> {
             })
     };
     let (first, rest) = folded.split();
-    first.iter().map(file).chain(folders).chain(rest.iter().map(file)).collect()
+    let count = first.len() + folded.folders.len() + rest.len();
+    let more = count.checked_sub(MOST_ROWS).filter(|more| *more > 0).map(|more| {
+        let (client, text) = (client.clone(), format!("and {}", counted(more as u64, "other")));
+        Row::new("", vec![muted(text)]).on(Command::Open, "search all", move |app| {
+            changes::browse(app, &client, span, "Changes")
+        })
+    });
+    let rows = first.iter().map(file).chain(folders).chain(rest.iter().map(file));
+    rows.take(MOST_ROWS).chain(more).collect()
 }

@@ -33,6 +33,9 @@ pub const ALL: &[&Pane] = &[
 /// However fast a log grows, it is read no more often than this.
 const TIME_BETWEEN_LOADS: Duration = Duration::from_millis(250);
 
+/// A load may start a keeper and a scan, and the user may run down a long list of projects.
+const MOST_LOADS: usize = 4;
+
 pub struct Pane {
     pub title: &'static str,
     pub body: Body,
@@ -99,8 +102,8 @@ pub struct Panes {
     pub prose: Prose,
     subject: Option<Subject>,
     version: Option<u64>,
-    /// The panes that have a load under way, which is never more than one each.
-    loading: Vec<usize>,
+    /// Those that have a load under way, so that a large project holds up no other.
+    loading: Vec<Subject>,
     loaded_at: Option<Instant>,
 }
 
@@ -177,9 +180,9 @@ impl Panes {
             Body::Table(table) => {
                 let version = Some((table.version)(&view.state, clock));
                 let is_rested = self.loaded_at.is_none_or(|time| now >= time + TIME_BETWEEN_LOADS);
-                if version != self.version && is_rested && !self.loading.contains(&self.active) {
+                if version != self.version && is_rested && self.may_load(&subject) {
                     (self.version, self.loaded_at) = (version, Some(now));
-                    self.loading.push(self.active);
+                    self.loading.push(subject.clone());
                     let (client, clock, load) = (view.client.clone(), clock.clone(), table.load);
                     let take = move |app: &mut App, rows| app.panes.take(&subject, table, rows);
                     mailbox.compute(move || load(&client, &clock), take);
@@ -192,8 +195,12 @@ impl Panes {
         is_new
     }
 
+    fn may_load(&self, subject: &Subject) -> bool {
+        self.loading.len() < MOST_LOADS && !self.loading.contains(subject)
+    }
+
     fn take(&mut self, subject: &Subject, table: &Table, rows: Result<Vec<Row>>) {
-        self.loading.retain(|pane| *pane != subject.1);
+        self.loading.retain(|other| other != subject);
         if self.subject.as_ref() != Some(subject) {
             return;
         }

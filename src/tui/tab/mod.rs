@@ -16,7 +16,7 @@ use super::mailbox::Mailbox;
 use super::projects::Handle;
 use super::text::Phrase;
 use super::theme::{Role, Theme};
-use crate::keeper::calls::{Attach, Launch, Program};
+use crate::keeper::calls::{Attach, Launch};
 use crate::keeper::protocol::Input;
 use crate::keeper::state::{TabId, TabInfo};
 use crate::terminal::{HistoryRequest, ProgramStatus, Screen, Size};
@@ -107,13 +107,8 @@ impl Tab {
         &self.client.project().name
     }
 
-    pub fn name(&self) -> &str {
-        match (&self.info, &self.launch.program) {
-            (Some(info), _) => &info.name,
-            (None, Program::Shell) => "shell",
-            (None, Program::Command(_) | Program::Editor) => "run",
-            (None, Program::Agent { name, .. }) => name,
-        }
+    pub fn name(&self) -> String {
+        self.info.as_ref().map_or_else(|| self.launch.program.name(), |info| info.name.clone())
     }
 
     pub fn exit_status(&self) -> Option<i32> {

@@ -1,7 +1,5 @@
 //! The tabs of all projects in their order, and which of them are on the screen.
 
-use std::path::PathBuf;
-
 use super::{Serial, Tab};
 use crate::keeper::calls::Launch;
 use crate::keeper::state::{TabId, TabInfo};
@@ -113,8 +111,7 @@ impl Tabs {
                 None if is_opening || self.closed.contains(&(project.clone(), info.id)) => {}
                 None => {
                     let program = info.program.clone();
-                    let tab =
-                        self.add(client, Launch { program, subfolder: PathBuf::new(), yes: false });
+                    let tab = self.add(client, Launch::from(program));
                     (tab.id, tab.info) = (Some(info.id), Some(info.clone()));
                     // Keepers number tabs by the clock, so every dashboard gets the same order.
                     let later =

@@ -11,8 +11,7 @@ use ratatui::layout::Rect;
 use tempfile::TempDir;
 
 use crate::backend::{Allocation, Boundary, Usage};
-use crate::keeper::calls::Program;
-use crate::keeper::state::{Approval, BoxState, Choice, Port, Status, TabId, TabInfo};
+use crate::keeper::state::{Approval, BoxState, Choice, Port, Program, Status, TabId, TabInfo};
 use crate::project::{BackendKind, Config, Home, Mode, Project, State};
 use crate::terminal::{Emulator, ProgramStatus, Seen};
 use crate::tui::app::App;

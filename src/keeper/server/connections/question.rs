@@ -51,7 +51,10 @@ impl Questions {
     ) -> Result<String, String> {
         let remedy = question.remedy.clone();
         if matches!(asker, Asker::Nobody) {
-            return keeper.ask(asker, question).await.map(|_| remedy).map_err(|it| it.to_string());
+            return Err(keeper
+                .ask(asker, question)
+                .await
+                .map_or_else(|it| it.to_string(), |_| remedy));
         }
         self.answers.forget_if(|(_, until)| *until <= Instant::now());
         let asking = async {

@@ -70,7 +70,7 @@ async fn offer_of_image(live: &LiveBox, need: &Need) -> Result<Offer> {
     if need.is_pinned() {
         script += &format!(" && {{ {} || :; }}", need.toolchain.version_command().join(" "));
     }
-    let mut spawn = live.furnishing.spawn_past_shims(&script);
+    let mut spawn = live.furnishing.spawn_in_image(&script);
     spawn.env.extend(STAY_OFFLINE.map(super::environment::owned));
     let script = Script::watch(live.link.spawn(live.link.next_id(), spawn).await?);
     let output = script.output.clone();

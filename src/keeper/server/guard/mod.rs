@@ -13,7 +13,7 @@ use color_eyre::eyre::{Result, WrapErr};
 use self::warden::{Warden, remedy};
 use super::caller::Caller;
 use super::live::LiveBox;
-use super::{Keeper, blocking, shutdown};
+use super::{Keeper, blocking};
 use crate::base::dir::Dir;
 use crate::base::lock;
 use crate::base::mark::Moment;
@@ -23,6 +23,7 @@ use crate::guard::review::Review;
 use crate::guard::secrets::{Secrets, Visibility};
 use crate::guard::{self, Findings, Scope};
 use crate::keeper::state::Status;
+use crate::project::config::ProjectConfig;
 use crate::project::{Config, Project};
 use crate::relay::protocol::Task;
 use crate::snapshot::EntryPath;
@@ -36,6 +37,7 @@ pub struct Guard {
     /// Since when the box may have written files that have not been looked at.
     active_since: Mutex<Option<Moment>>,
     programs_started: AtomicU64,
+    last_good_config: Mutex<Option<ProjectConfig>>,
 }
 
 struct Lists {
@@ -65,8 +67,17 @@ struct Looked {
 impl Guard {
     pub fn of(project: &Project) -> Self {
         // A box that was killed had no last look.
-        let active_since = shutdown::unsynced_mark(project).exists().then_some((0, 0));
+        let active_since = project.unsynced_mark().exists().then_some((0, 0));
         Self { active_since: Mutex::new(active_since), ..Self::default() }
+    }
+
+    /// A typo in config.toml must not leave a running box unguarded. Others report it.
+    fn config_of(&self, project: &Project) -> Result<ProjectConfig> {
+        let mut last_good = lock(&self.last_good_config);
+        match Config::load(&project.home) {
+            Ok(config) => Ok(last_good.insert(config.project(project.root())).clone()),
+            Err(error) => last_good.clone().ok_or(error),
+        }
     }
 }
 
@@ -107,6 +118,13 @@ impl Keeper {
             let now = self.actions.file_time();
             (now.as_second(), now.subsec_nanosecond().into())
         });
+    }
+
+    /// Tells, whenever it is asked, whether the box has been idle from now until then.
+    pub(super) fn idleness(self: &Arc<Self>) -> impl Fn() -> bool + use<> {
+        let started = |keeper: &Self| keeper.guard.programs_started.load(Ordering::Relaxed);
+        let (keeper, before, was_idle) = (self.clone(), started(self), self.is_idle());
+        move || was_idle && started(&keeper) == before && keeper.is_idle()
     }
 
     /// Brings the lists up to date and, if the box runs, what it sees.
@@ -156,7 +174,7 @@ impl Keeper {
         blocking(move || {
             let project = keeper.intact_project()?;
             let (root, workspace) = (project.root(), Dir::open(project.root())?);
-            let config = Config::load(&project.home)?.project(root);
+            let config = keeper.guard.config_of(&project)?;
             let (scope, hooks) = match depth {
                 Depth::Whole => (Scope::Whole, git::hooks_folder(root)),
                 Depth::Glance => (
@@ -177,7 +195,8 @@ impl Keeper {
                 if !new.is_empty() {
                     keeper.records_changed();
                 }
-                Ok(Looked { news: news(&changed, &new), found, hidden })
+                let news = news(&changed, &new).into_iter().chain(review.overflow()).collect();
+                Ok(Looked { news, found, hidden })
             })
         })
         .await
@@ -192,7 +211,7 @@ impl Keeper {
                 .insert(Lists { secrets: Secrets::of(&project)?, review: Review::of(&project)? }),
         };
         let outcome = work(lists);
-        let unreviewed = lists.review.unreviewed().count();
+        let unreviewed = lists.review.unreviewed().count() + lists.review.overflow().iter().len();
         self.change_project(|state| state.unreviewed = unreviewed).and(outcome)
     }
 

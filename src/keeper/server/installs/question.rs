@@ -9,10 +9,11 @@ use super::{ASK_FLAG, BY_YES, Request, Shim};
 use crate::base::text::{counted, printable};
 use crate::install::{Scripts, Terms};
 use crate::keeper::server::approvals::{Asker, Question};
+use crate::keeper::server::live::cut_short;
 use crate::project::Mode;
 
 const MOST_SCRIPTS_SHOWN: usize = 6;
-const LONGEST_SCRIPT_SHOWN: usize = 150;
+const LONGEST_SHOWN: usize = 150;
 
 pub struct Agreed {
     pub terms: Terms,
@@ -121,7 +122,10 @@ fn details(request: &Request, project: &str) -> Vec<String> {
     let install = &request.install;
     let mut details = vec![
         format!("Command: {}", request.command),
-        format!("Project: {project} ({})", printable(&request.directory)),
+        format!(
+            "Project: {project} ({})",
+            cut_short(&printable(&request.directory), LONGEST_SHOWN)
+        ),
         format!("Asked by: {}", request.job.name),
         format!("Lockfile: {}", install.lockfile),
     ];
@@ -178,11 +182,8 @@ fn choices(request: &Request, mode: Mode, standing: &Standing) -> Vec<(char, &'s
 
 /// Few and short enough that they cannot push the question off the screen.
 pub fn script_lines(scripts: &[String]) -> Vec<String> {
-    let shown = scripts.iter().take(MOST_SCRIPTS_SHOWN).map(|script| {
-        let cut =
-            if script.chars().count() > LONGEST_SCRIPT_SHOWN { "… (cut short)" } else { "" };
-        format!("  {script:.LONGEST_SCRIPT_SHOWN$}{cut}")
-    });
+    let shown = scripts.iter().take(MOST_SCRIPTS_SHOWN);
+    let shown = shown.map(|script| format!("  {}", cut_short(script, LONGEST_SHOWN)));
     let more = scripts.len().checked_sub(MOST_SCRIPTS_SHOWN).filter(|more| *more > 0);
     shown.chain(more.map(|more| format!("  and {more} more"))).collect()
 }

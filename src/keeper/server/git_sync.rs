@@ -1,18 +1,48 @@
-//! Refs that a box deleted or rewrote, as entries of the timeline.
+//! Keeping the two git folders in step. A ref that a box deletes or rewrites goes on the timeline.
 
 use std::sync::Arc;
 
 use color_eyre::eyre::{OptionExt, Result};
 
 use super::caller::{Caller, Serve};
+use super::live::LiveBox;
 use super::{Keeper, blocking};
+use crate::base::dir::Dir;
+use crate::base::lock;
+use crate::base::text::printable;
 use crate::git;
 use crate::keeper::calls::RecoverRef;
+use crate::keeper::protocol::Event;
 use crate::project::journal::{ActionKind, ChangeCounts};
 
 impl Keeper {
-    /// Gives the lines for the user.
-    pub(super) fn note_git(&self, notices: &[git::Notice]) -> Vec<String> {
+    /// Runs one step on the git folders, and tells the user what came of it.
+    pub(super) async fn with_git(
+        &self,
+        live: &Arc<LiveBox>,
+        caller: Option<&Caller>,
+        step: impl FnOnce(&mut git::Shared) -> Result<Vec<git::Notice>> + Send + 'static,
+    ) {
+        let live = live.clone();
+        match blocking(move || lock(&live.git).as_mut().map_or(Ok(Vec::new()), step)).await {
+            Ok(notices) => self.tell_of_git(notices, caller),
+            Err(error) => self.tell(printable(format!("git: {error:#}")), caller),
+        }
+    }
+
+    /// The walk is long in a large project, so commands go on syncing meanwhile.
+    pub(super) async fn scan_for_repositories(&self, live: &Arc<LiveBox>) {
+        let project = self.project();
+        let leads = blocking(move || git::Leads::in_workspace(&Dir::open(project.root())?)).await;
+        self.with_git(live, None, |git| git.follow(leads?)).await;
+    }
+
+    fn tell(&self, line: String, caller: Option<&Caller>) {
+        self.notify(&line);
+        caller.inspect(|caller| caller.tell(Event::Notice(line)));
+    }
+
+    pub(super) fn tell_of_git(&self, notices: Vec<git::Notice>, caller: Option<&Caller>) {
         let line = |notice: &git::Notice| {
             let Some(lost) = &notice.lost else { return notice.to_string() };
             let text = notice.to_string();
@@ -34,7 +64,7 @@ impl Keeper {
                 format!("{text} (`safedev rollback --action {id}` recovers it)")
             })
         };
-        notices.iter().map(line).inspect(|line| self.notify(line)).collect()
+        notices.iter().for_each(|notice| self.tell(line(notice), caller));
     }
 }
 
@@ -47,6 +77,6 @@ impl Serve for RecoverRef {
         if let Some(live) = keeper.live() {
             keeper.with_git(&live, Some(caller), git::Shared::sync).await;
         }
-        Ok(format!("It is back as the {}", crate::base::text::printable(recovered)))
+        Ok(format!("It is back as the {}", printable(recovered)))
     }
 }

@@ -5,9 +5,8 @@ use std::path::{Path, PathBuf};
 use gix_config::file::{Metadata, includes, init};
 use gix_config::{File, Source, path::interpolate};
 
-use super::file::{Config, Settings, settings};
-use super::merge::shown;
-use crate::git::{GUEST_GIT, locate};
+use super::config::{Config, Settings, settings, shown};
+use super::{GUEST_GIT, locate};
 
 /// The name in [`GUEST_GIT`] of the user's list of files to ignore.
 pub const GUEST_IGNORE: &str = "ignore";

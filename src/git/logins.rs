@@ -5,8 +5,8 @@ use std::path::Path;
 
 use color_eyre::eyre::Result;
 
-use super::{Config, Settings};
-use crate::git::inquiry::repository;
+use super::config::{Config, Settings};
+use super::inquiry::repository;
 use crate::relay::protocol::{CREDENTIAL_ROLE, GUEST_PROGRAM};
 
 /// Its name among the things that are provided to a box.

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use color_eyre::eyre::{Result, bail};
 use gix_hash::ObjectId;
 
-use super::store::{Listing, Target, Transaction, Update};
-use crate::git::inquiry::repository;
+use super::inquiry::repository;
+use super::refs::{Listing, Target, Transaction, Update};
 use crate::project::journal::LostRef;
 
 const MOST_NAMES_TRIED: usize = 100;
