@@ -22,7 +22,7 @@ const COLD: (&str, &str) = ("safedev stop", "safedev run true");
 pub fn small_project(bench: &Bench) -> Result<()> {
     bench.shell("safedev run true")?;
     bench.compare("run true, box running", 200, ("", "safedev run true"), &[BUBBLEWRAP, NONO])?;
-    bench.compare("run true, box stopped", 21, COLD, &[BUBBLEWRAP, NONO, SRT, DOCKER])
+    bench.compare("run true, box stopped", 21, COLD, &[NONO, BUBBLEWRAP, SRT, DOCKER])
 }
 
 pub fn many_projects(bench: &Bench) -> Result<()> {

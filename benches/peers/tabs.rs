@@ -18,10 +18,11 @@ const PATIENCE: Duration = Duration::from_secs(60);
 const LINES: usize = 1_000_000;
 
 /// A name, the name of its processes, and a command that shows bash with 10,000 lines of history.
-const CONTENDERS: [(&str, &str, &str); 3] = [
+const CONTENDERS: [(&str, &str, &str); 4] = [
     ("SafeDev", "safedev", "safedev shell"),
     ("tmux", "tmux", "tmux -S ../socket -f ../tmux.conf new bash"),
     ("zellij", "zellij", "zellij --config ../zellij.kdl"),
+    ("a bare PTY", "bash", "bash --norc"),
 ];
 
 pub struct Session {

@@ -7,6 +7,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use color_eyre::eyre::{Result, WrapErr};
+use rayon::prelude::*;
 use rustix::fs::FileType;
 
 use crate::base::dir::{Dir, if_usable, kind};
@@ -14,6 +15,8 @@ use crate::base::text::printable;
 
 /// No program can use a longer path.
 pub const LONGEST_PATH: usize = 4096;
+/// Fewer take less time to read than threads take to start.
+const FOLDERS_AT_ONCE: usize = 128;
 
 pub struct Folder {
     pub path: PathBuf,
@@ -25,6 +28,12 @@ impl Folder {
     /// Some disks ignore case, so this does too.
     pub fn has(&self, name: &str) -> bool {
         self.entries.iter().any(|(entry, _)| entry.eq_ignore_ascii_case(name))
+    }
+
+    fn below(&self) -> impl Iterator<Item = PathBuf> {
+        let is_usable = self.path.as_os_str().len() < LONGEST_PATH;
+        let folders = self.entries.iter().filter(move |(_, kind)| is_usable && kind.is_dir());
+        folders.map(|(name, _)| self.path.join(name))
     }
 
     fn open(root: &Dir, path: PathBuf, most: usize) -> io::Result<Option<Self>> {
@@ -58,6 +67,41 @@ pub fn open_own(root: &Dir, path: &Path) -> io::Result<Option<Dir>> {
     }
 }
 
+/// [`walk`] without a limit, for a `visit` that only takes notes, on all cores where there is
+/// enough to do. The notes come in the order of that walk.
+pub fn gather<T: Send>(
+    root: &Dir,
+    start: &Path,
+    visit: impl Fn(&Folder, &mut Vec<T>) -> bool + Sync,
+) -> Result<Vec<T>> {
+    let visit_all = |paths: &[PathBuf]| {
+        let (mut notes, mut below) = (Vec::new(), Vec::new());
+        for path in paths {
+            let folder =
+                Folder::open(root, path.clone(), usize::MAX).wrap_err_with(|| not_seen(path))?;
+            below.extend(folder.iter().filter(|it| visit(it, &mut notes)).flat_map(Folder::below));
+        }
+        Ok((notes, below))
+    };
+    let (mut notes, mut level) = (Vec::new(), vec![start.to_owned()]);
+    while !level.is_empty() {
+        let parts: Result<Vec<_>> = match level.len() <= FOLDERS_AT_ONCE {
+            true => visit_all(&level).map(|part| vec![part]),
+            false => level.par_chunks(FOLDERS_AT_ONCE / 4).map(visit_all).collect(),
+        };
+        level.clear();
+        for (more, below) in parts? {
+            notes.extend(more);
+            level.extend(below);
+        }
+    }
+    Ok(notes)
+}
+
+fn not_seen(path: &Path) -> String {
+    format!("cannot look into {}", printable(path))
+}
+
 /// Visits the folders from `start` down, until it has read about `most` entries. `visit` says
 /// whether to go below one.
 pub fn walk(
@@ -70,14 +114,13 @@ pub fn walk(
     while let Some(path) = pending.pop_front().filter(|_| most > 0) {
         // Opening a folder costs about as much as reading this many entries.
         const OPENING: usize = 10;
-        let context = || format!("cannot look into {}", printable(&path));
+        let context = || not_seen(&path);
         let Some(folder) = Folder::open(root, path.clone(), most).wrap_err_with(context)? else {
             continue;
         };
         most = most.saturating_sub(OPENING + folder.entries.len());
-        if visit(&folder).wrap_err_with(context)? && path.as_os_str().len() < LONGEST_PATH {
-            let below = folder.entries.iter().filter(|(_, kind)| *kind == FileType::Directory);
-            pending.extend(below.map(|(name, _)| path.join(name)));
+        if visit(&folder).wrap_err_with(context)? {
+            pending.extend(folder.below());
         }
     }
     Ok(())

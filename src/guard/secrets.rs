@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use color_eyre::eyre::{Result, bail, ensure};
+use color_eyre::eyre::{OptionExt, Result, ensure};
 use rustix::fs::FileType;
 use serde::{Deserialize, Serialize};
 
@@ -15,7 +15,7 @@ use crate::base::dir::{Dir, kind};
 use crate::base::mark::Mark;
 use crate::base::stored::Stored;
 use crate::base::text::printable;
-use crate::base::walk::{LONGEST_PATH, walk};
+use crate::base::walk::{Folder, LONGEST_PATH, gather};
 use crate::git;
 use crate::project::config::ProjectConfig;
 use crate::project::{Mode, Project};
@@ -135,18 +135,24 @@ impl Secrets {
             }
         }
         let names: HashSet<_> = lost.keys().map(|(name, _)| name.clone()).collect();
-        walk(workspace, "".as_ref(), if lost.is_empty() { 0 } else { usize::MAX }, |folder| {
-            if folder.path.as_os_str().len() >= LONGEST_PATH {
-                bail!("a hidden file has moved, and this is too deep to search; remove it");
-            }
+        // `None` is a folder that the walk cannot go below.
+        let search = |folder: &Folder, moved: &mut Vec<Option<_>>| {
+            moved.extend((folder.path.as_os_str().len() >= LONGEST_PATH).then_some(None));
             for (name, _) in folder.entries.iter().filter(|(name, _)| names.contains(name)) {
                 let inode = inode(&folder.dir, name.as_ref());
                 if let Some(&chosen) = inode.and_then(|inode| lost.get(&(name.clone(), inode))) {
-                    now.insert(folder.path.join(name), Entry { inode, chosen });
+                    moved.push(Some((folder.path.join(name), Entry { inode, chosen })));
                 }
             }
-            Ok(true)
-        })?;
+            true
+        };
+        if !lost.is_empty() {
+            let moved: Option<Vec<_>> =
+                gather(workspace, "".as_ref(), search)?.into_iter().collect();
+            now.extend(moved.ok_or_eyre(
+                "a hidden file has moved, and this is too deep to search; remove it",
+            )?);
+        }
         self.entries = now;
         Ok(())
     }

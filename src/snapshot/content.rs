@@ -77,7 +77,7 @@ impl Content {
             file.set_len(self.size)?;
         }
         let write = |(offset, hash)| file.write_all_at(&objects.get(Kind::Chunk, hash)?, offset);
-        self.chunks(objects)?.into_iter().try_for_each(write)
+        self.chunks(objects)?.into_par_iter().try_for_each(write)
     }
 
     pub fn head(self, limit: u64, objects: &Objects) -> io::Result<Vec<u8>> {

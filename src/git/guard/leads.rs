@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use color_eyre::eyre::Result;
 
 use crate::base::dir::Dir;
-use crate::base::walk::{Folder, walk};
+use crate::base::walk::{Folder, gather};
 use crate::git::locate::DOT_GIT;
 use crate::git::side::HEAD;
 
@@ -22,19 +22,18 @@ pub(super) enum Lead {
 
 impl Leads {
     pub fn in_workspace(workspace: &Dir) -> Result<Self> {
-        let mut leads = Vec::new();
-        walk(workspace, Path::new(""), usize::MAX, |folder| {
+        let leads = gather(workspace, Path::new(""), |folder, leads| {
             if folder.path.file_name().is_some_and(is_dot_git) || is_bare(folder) {
                 leads.push(Lead::GitFolder(folder.path.clone()));
-                return Ok(false);
+                return false;
             }
             let pointers =
                 folder.entries.iter().filter(|(it, kind)| !kind.is_dir() && is_dot_git(it));
             leads
                 .extend(pointers.map(|(name, _)| Lead::Pointer(folder.path.clone(), name.clone())));
-            Ok(true)
-        })?;
-        Ok(Self(leads))
+            true
+        });
+        leads.map(Self)
     }
 }
 

@@ -1,5 +1,6 @@
 //! Decides, ref by ref, which side changed it and what crosses.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
@@ -8,7 +9,7 @@ use gix_object::Kind;
 use serde::{Deserialize, Serialize};
 
 use super::keep::{self, KEPT, keep};
-use super::store::{self, Listing, Refs, STASH, Target, resolve};
+use super::store::{self, Listing, Refs, STASH, Target, differing, resolve};
 use super::transaction::{self, Transaction, Update};
 use super::{depth, stash};
 use crate::base::stored::Stored;
@@ -101,9 +102,13 @@ pub fn sync(pass: &mut Pass, agreed: &mut Agreed) -> Result<Outcome> {
 fn compare(pass: &mut Pass, agreed: &mut Agreed) -> Result<Outcome> {
     let (host, boxed) = (Listing::of(pass.host)?, Listing::of(&pass.private)?);
     let folders = [host.folders.clone(), boxed.folders.clone()];
+    let changed = differing(&host.refs, &agreed.refs).chain(differing(&boxed.refs, &agreed.refs));
+    let changed: BTreeSet<_> = changed.cloned().collect();
     let gone = |name: &String| !boxed.refs.contains_key(name) && host.refs.contains_key(name);
     let stash_gone = !agreed.stash.is_empty() && gone(&STASH.to_owned());
-    if pass.box_runs && (stash_gone || agreed.refs.keys().any(gone)) {
+    if pass.box_runs
+        && (stash_gone || changed.iter().any(|it| gone(it) && agreed.refs.contains_key(it)))
+    {
         std::thread::sleep(SECOND_LOOK);
         if Listing::of(&pass.private)? != boxed {
             return Ok(Outcome { settled: false, folders });
@@ -115,22 +120,17 @@ fn compare(pass: &mut Pass, agreed: &mut Agreed) -> Result<Outcome> {
 
     let mut merge = Merge {
         pass,
-        host: host.refs.clone(),
-        boxed: boxed.refs.clone(),
+        host: Cow::Borrowed(&host.refs),
+        boxed: Cow::Borrowed(&boxed.refs),
         found_in_box: &boxed.refs,
         host_moved_head: host.refs.get(HEAD) != agreed.refs.get(HEAD),
         settled: true,
     };
-    let names = host.refs.keys().chain(boxed.refs.keys()).chain(agreed.refs.keys());
-    let differs = |name: &&String| {
-        let before = agreed.refs.get(*name);
-        host.refs.get(*name) != before || boxed.refs.get(*name) != before
-    };
     let readable =
-        |name: &&String| !host.unreadable.contains(*name) && !boxed.unreadable.contains(*name);
-    let names: BTreeSet<_> = names.filter(differs).filter(readable).cloned().collect();
+        |name: &String| !host.unreadable.contains(name) && !boxed.unreadable.contains(name);
+    let names = changed.into_iter().filter(readable);
     let (heads, others): (Vec<_>, Vec<_>) =
-        names.into_iter().filter(|name| is_shared(name)).partition(|name| name == HEAD);
+        names.filter(|name| is_shared(name)).partition(|name| name == HEAD);
     // Deletions make room for new names, and `HEAD` follows the branch that it names.
     let (deleted, written): (Vec<_>, Vec<_>) = others.into_iter().partition(|name| {
         agreed.refs.contains_key(name)
@@ -163,8 +163,8 @@ fn compare(pass: &mut Pass, agreed: &mut Agreed) -> Result<Outcome> {
 struct Merge<'a, 'pass> {
     pass: &'a mut Pass<'pass>,
     /// Each side's refs, with the changes made so far.
-    host: Refs,
-    boxed: Refs,
+    host: Cow<'a, Refs>,
+    boxed: Cow<'a, Refs>,
     /// The box's refs before those changes.
     found_in_box: &'a Refs,
     host_moved_head: bool,
@@ -325,7 +325,7 @@ fn set(refs: &mut Refs, target: Option<Target>, name: String) {
 /// Gives `names` the values in `source`, and returns those that no git was in the way of.
 fn apply(
     side: &Side,
-    refs: &mut Refs,
+    refs: &mut Cow<Refs>,
     source: &Refs,
     names: &[&String],
     from: &str,
@@ -355,7 +355,7 @@ fn apply(
                 transaction::log(side, log, resolve(refs, old.as_ref()), id, &why);
             }
         }
-        set(refs, new, name.clone());
+        set(refs.to_mut(), new, name.clone());
         made.push(name);
     }
     Ok(made)

@@ -72,6 +72,20 @@ fn valid_name(name: &[u8]) -> Option<&str> {
 
 pub type Refs = BTreeMap<String, Target>;
 
+/// The names whose values differ, found in one pass over both.
+pub fn differing<'a>(one: &'a Refs, other: &'a Refs) -> impl Iterator<Item = &'a String> {
+    let (mut one, mut other) = (one.iter().peekable(), other.iter().peekable());
+    std::iter::from_fn(move || {
+        while one.peek().is_some() && one.peek() == other.peek() {
+            one.next().zip(other.next());
+        }
+        let name = one.peek().into_iter().chain(other.peek()).map(|(name, _)| *name).min()?;
+        one.next_if(|(next, _)| *next == name);
+        other.next_if(|(next, _)| *next == name);
+        Some(name)
+    })
+}
+
 #[derive(Default, PartialEq)]
 pub struct Listing {
     pub refs: Refs,
@@ -107,13 +121,17 @@ impl Listing {
             }
             listing.folders.push(path);
         }
+        let mut packed = Vec::new();
         for (name, id) in packed_lines(&read_packed(&side.common)?) {
-            ensure!(listing.refs.len() < MOST_REFS, "it has over {MOST_REFS} refs");
+            ensure!(listing.refs.len() + packed.len() < MOST_REFS, "it has over {MOST_REFS} refs");
             match shareable(name) {
-                Some(name) => _ = listing.refs.entry(name.to_owned()).or_insert(Target::Id(id)),
+                Some(name) => packed.push((name.to_owned(), Target::Id(id))),
                 None => _ = listing.strays.insert(id),
             }
         }
+        // They are sorted already, which makes this far quicker than inserting each.
+        let loose = std::mem::replace(&mut listing.refs, Refs::from_iter(packed));
+        listing.refs.extend(loose);
         listing.folders.sort();
         Ok(listing)
     }
