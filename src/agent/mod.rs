@@ -19,7 +19,7 @@ pub use login::{HostLogin, Login, Refresh};
 
 use crate::base::text::printable;
 use crate::project::config::typed_path;
-use crate::project::{Auth, Config, user_home};
+use crate::project::{Auth, Config, State, user_home};
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -99,6 +99,11 @@ pub fn named(config: &Config, name: &str) -> Result<Arc<Agent>> {
 }
 
 impl Agent {
+    /// The project's choice of how it logs in, or else the config's.
+    pub fn auth_in(&self, state: &State) -> Option<Auth> {
+        state.logins.get(&self.name).and_then(|login| login.auth).or(self.auth)
+    }
+
     /// Where the agent itself looks on the host.
     fn host_folder(&self) -> Option<PathBuf> {
         let moved = self.folder_variable.as_ref().and_then(std::env::var_os);

@@ -10,6 +10,9 @@ use crate::project::config::Resources;
 use crate::project::{Config, Project};
 use crate::relay::protocol::GUEST_PROVIDED;
 
+/// They live in memory.
+pub(super) const SCRATCH: &[&str] = &["/tmp", "/var/tmp", "/dev/shm"];
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Access {
     ReadOnly,
@@ -67,6 +70,11 @@ impl Plan {
             provided.map(|mount| fs::read_to_string(mount.host.join("host-certificates.pem")));
         Ok(read.map(if_exists).transpose()?.flatten().unwrap_or_default())
     }
+}
+
+/// For what all users and SafeDev homes share, since each may have a box of this name.
+pub(super) fn unique_name(name: &str, dir: &Path) -> String {
+    format!("{name}-{}", &blake3::hash(dir.as_os_str().as_encoded_bytes()).to_hex()[..8])
 }
 
 /// Read-only mounts that show `path` where the host has it, but for what is withheld below it.

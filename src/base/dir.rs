@@ -174,6 +174,15 @@ impl Dir {
         written
     }
 
+    /// Returns when all that was written to this folder's disk is on it.
+    pub fn sync_disk(&self) -> io::Result<()> {
+        #[cfg(target_os = "linux")]
+        fs::syncfs(self)?;
+        #[cfg(not(target_os = "linux"))]
+        fs::sync();
+        Ok(fs::fsync(self)?)
+    }
+
     /// The names in this folder, in no order.
     pub fn names(&self) -> io::Result<Vec<OsString>> {
         let mut names = Vec::new();

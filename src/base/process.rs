@@ -1,9 +1,14 @@
 //! Starting and tidying SafeDev's own background processes.
 
-use std::io;
+use std::io::{self, Read};
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::Command;
+use std::sync::mpsc::{Receiver, channel};
+
+use super::text::printable_lines;
+
+const LONGEST_COMPLAINT: u64 = 4096;
 
 /// This program again, in one of its internal roles.
 pub fn own_program(role: &str) -> io::Result<Command> {
@@ -51,4 +56,16 @@ pub fn host_path(workspace: &std::path::Path) -> Vec<PathBuf> {
         .filter_map(|folder| folder.canonicalize().ok())
         .filter(|folder| !folder.starts_with(workspace))
         .collect()
+}
+
+/// The start of what a program writes to `stderr`, safe to print. It arrives when that is closed.
+pub fn last_words(mut stderr: impl Read + Send + 'static) -> io::Result<Receiver<String>> {
+    let (sender, receiver) = channel();
+    std::thread::Builder::new().spawn(move || {
+        let mut said = Vec::new();
+        let _ = stderr.by_ref().take(LONGEST_COMPLAINT).read_to_end(&mut said);
+        let _ = io::copy(&mut stderr, &mut io::sink());
+        sender.send(printable_lines(String::from_utf8_lossy(&said).trim()))
+    })?;
+    Ok(receiver)
 }

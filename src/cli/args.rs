@@ -111,7 +111,7 @@ pub enum Command {
     #[command(subcommand)]
     Secret(super::secret::Command),
     /// Choose how an agent in the box logs in
-    Auth(super::secret::AuthArgs),
+    Auth(super::auth::Args),
     /// Print the entry for ssh that leads into the box
     SshConfig {
         /// Do not ask first

@@ -1,6 +1,7 @@
 //! The command line: the same calls as the dashboard's, in plain text.
 
 mod args;
+mod auth;
 mod build;
 mod clean;
 mod doctor;
@@ -53,13 +54,13 @@ pub fn main() -> Result<i32> {
             return launch(&place, program, agent.yes);
         }
         Command::SshProxy => {
-            let launch = Launch { program: Program::Editor, subfolder: "".into(), yes: false };
+            let launch = Launch::from(Program::Editor);
             return run::run(place.known()?.project().clone(), launch);
         }
         Command::Completions { .. } | Command::Man => Ok(()),
         Command::Doctor => return doctor::run(&place),
         Command::Secret(command) => secret::run(&place, command),
-        Command::Auth(args) => secret::auth(&place, args),
+        Command::Auth(args) => auth::run(&place, args),
         Command::SshConfig { yes } => editor::ssh_config(&place, yes),
         Command::Open { editor, yes } => editor::open(&place, editor.as_deref(), yes),
         Command::Ps { json } => return overview(home, json),

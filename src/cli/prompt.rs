@@ -1,9 +1,9 @@
 //! Asking on the terminal. Only a whole line, typed after the question, is an answer.
 
-use std::io::{self, IsTerminal};
+use std::io::{self, IsTerminal, Read};
 
 use color_eyre::eyre::{Result, bail};
-use rustix::termios::{QueueSelector, tcflush};
+use rustix::termios::{LocalModes, OptionalActions, QueueSelector, tcflush, tcgetattr, tcsetattr};
 
 use crate::keeper::state::Approval;
 
@@ -74,4 +74,28 @@ fn read_line() -> String {
     let length =
         rustix::io::retry_on_intr(|| rustix::io::read(io::stdin(), &mut line)).unwrap_or(0);
     String::from_utf8_lossy(&line[..length]).trim().to_lowercase()
+}
+
+/// From a pipe, or typed without an echo.
+pub fn read_secret() -> Result<String> {
+    let (stdin, mut value) = (io::stdin(), String::new());
+    if !stdin.is_terminal() {
+        stdin.take(1 << 20).read_to_string(&mut value)?;
+        return Ok(value);
+    }
+    let usual = tcgetattr(&stdin)?;
+    let mut quiet = usual.clone();
+    // Without ISIG, Ctrl-C cannot leave the terminal silent: it ends the line instead.
+    quiet.local_modes.remove(LocalModes::ECHO | LocalModes::ISIG);
+    quiet.special_codes[rustix::termios::SpecialCodeIndex::VEOL] = 3;
+    tcsetattr(&stdin, OptionalActions::Flush, &quiet)?;
+    eprint!("Paste the secret, then Enter: ");
+    let mut line = [0; 4096];
+    let read = rustix::io::read(&stdin, &mut line);
+    tcsetattr(&stdin, OptionalActions::Now, &usual)?;
+    eprintln!();
+    match &line[..read?] {
+        [.., 3] => bail!("nothing was stored"),
+        line => Ok(String::from_utf8(line.to_vec())?),
+    }
 }

@@ -1,18 +1,15 @@
-//! `secret` and `auth`.
-
-use std::io::{self, IsTerminal, Read};
+//! `secret`.
 
 use color_eyre::eyre::{Result, bail};
-use rustix::termios::{LocalModes, OptionalActions, tcgetattr, tcsetattr};
 use serde::Serialize;
 
 use super::locate::Place;
 use super::output;
 use crate::agent;
 use crate::keeper::Client;
-use crate::keeper::calls::{ChangeGrant, ChooseAuth};
+use crate::keeper::calls::ChangeGrant;
 use crate::net::secrets::store::{self, Secret};
-use crate::project::{Auth, Config};
+use crate::project::Config;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -46,16 +43,6 @@ pub enum Command {
     Revoke { name: String },
 }
 
-#[derive(clap::Args)]
-pub struct AuthArgs {
-    agent: String,
-    /// lend, copy or inside [default: show the choice]
-    how: Option<Auth>,
-    /// Change config.toml, which projects without a choice of their own follow
-    #[arg(long, requires = "how")]
-    all_projects: bool,
-}
-
 #[derive(Serialize)]
 struct Listed {
     name: String,
@@ -84,7 +71,7 @@ pub fn run(place: &Place, command: Command) -> Result<()> {
                 place.home,
                 &name,
                 secret,
-                read_value()?.trim_matches(['\u{feff}', ' ', '\t', '\r', '\n']),
+                super::prompt::read_secret()?.trim_matches(['\u{feff}', ' ', '\t', '\r', '\n']),
             )?;
             output::line(format!(
                 "Stored {name} in {}.",
@@ -152,65 +139,4 @@ fn list(place: &Place, json: bool) -> Result<()> {
             }),
         ),
     }
-}
-
-fn read_value() -> Result<String> {
-    let (stdin, mut value) = (io::stdin(), String::new());
-    if !stdin.is_terminal() {
-        stdin.take(1 << 20).read_to_string(&mut value)?;
-        return Ok(value);
-    }
-    let usual = tcgetattr(&stdin)?;
-    let mut quiet = usual.clone();
-    // Without ISIG, Ctrl-C cannot leave the terminal silent: it ends the line instead.
-    quiet.local_modes.remove(LocalModes::ECHO | LocalModes::ISIG);
-    quiet.special_codes[rustix::termios::SpecialCodeIndex::VEOL] = 3;
-    tcsetattr(&stdin, OptionalActions::Flush, &quiet)?;
-    eprint!("Paste the secret, then Enter: ");
-    let mut line = [0; 4096];
-    let read = rustix::io::read(&stdin, &mut line);
-    tcsetattr(&stdin, OptionalActions::Now, &usual)?;
-    eprintln!();
-    match &line[..read?] {
-        [.., 3] => bail!("nothing was stored"),
-        line => Ok(String::from_utf8(line.to_vec())?),
-    }
-}
-
-pub fn auth(place: &Place, AuthArgs { agent, how, all_projects }: AuthArgs) -> Result<()> {
-    let agent = agent::named(&Config::load(place.home)?, &agent)?;
-    let client = place.client()?;
-    let chosen =
-        client.project().state.logins.get(&agent.name).and_then(|it| it.auth).or(agent.auth);
-    let auth = match how {
-        Some(auth) => auth,
-        None => {
-            let line = |auth: &Auth| {
-                format!(
-                    "{} {auth:<7}{}",
-                    if chosen == Some(*auth) { '*' } else { ' ' },
-                    auth.summary()
-                )
-            };
-            output::lines(Auth::ALL.iter().map(line))?;
-            match super::prompt::ask_line("Type one to change it, or Enter:") {
-                Some(typed) => {
-                    typed.parse().map_err(|reason: String| color_eyre::eyre::eyre!(reason))?
-                }
-                None => {
-                    return output::line(format!(
-                        "Change it with `safedev auth {} HOW`.",
-                        agent.name
-                    ));
-                }
-            }
-        }
-    };
-    output::line(format!(
-        "{}.",
-        output::call(
-            &client,
-            ChooseAuth { agent: agent.name.clone(), auth, for_all: all_projects }
-        )?
-    ))
 }

@@ -106,10 +106,7 @@ impl Run<'_> {
         let dir = root.open()?;
         self.settle(&root.at, self.fill(&dir, &root.at, step))?;
         if !self.flush_each {
-            #[cfg(target_os = "linux")]
-            fs::syncfs(&dir)?;
-            #[cfg(not(target_os = "linux"))]
-            fs::sync();
+            dir.sync_disk()?;
         }
         Ok(())
     }

@@ -118,11 +118,13 @@ impl Settings {
     }
 
     fn carry_bun(&mut self, text: &str) {
-        let kept = self.sift(
-            text.parse().unwrap_or_default(),
-            &["registry", "url"],
-            &["minimumReleaseAge"],
-        );
+        let mut config: Table = text.parse().unwrap_or_default();
+        let scopes = config.get_mut("install").and_then(|it| it.get_mut("scopes")?.as_table_mut());
+        // A scope may give its URL alone.
+        for (_, scope) in scopes.into_iter().flatten().filter(|(_, scope)| scope.is_str()) {
+            *scope = Table::from_iter([("url".to_owned(), scope.clone())]).into();
+        }
+        let kept = self.sift(config, &["registry", "url"], &["minimumReleaseAge"]);
         self.in_home.insert(".bunfig.toml", kept.to_string());
     }
 
@@ -253,7 +255,11 @@ mod tests {
             "env.default='secret'\n[registries.a]\nindex='sparse+{}'\ntoken='secret'",
             url("a")
         ));
-        settings.carry_bun(&format!("install.registry={{url='{}',token='secret'}}", url("b")));
+        settings.carry_bun(&format!(
+            "install.registry={{url='{}',token='secret'}}\ninstall.scopes.corp='{}'",
+            url("b"),
+            url("b2")
+        ));
         settings
             .carry_uv(&format!("publish-token='secret'\n[[index]]\nurl='{}'", url("c")), |_| None);
         settings.carry_pip(
@@ -268,7 +274,8 @@ mod tests {
             &format!("registry \"{}\"\n_authToken secret", url("f")),
             &format!("npmAuthToken: secret\nnpmScopes:\n  corp:\n    npmAuthToken: secret\n    npmRegistryServer: '{}'", url("g")),
         );
-        let hosts = ["a", "b", "c", "d", "e", "f", "g"].map(|host| format!("https://{host}.test/"));
+        let hosts =
+            ["a", "b", "b2", "c", "d", "e", "f", "g"].map(|host| format!("https://{host}.test/"));
         assert_eq!(settings.registries, hosts);
         let written = format!("{:?}{:?}", settings.in_home, settings.provided);
         assert!(

@@ -20,6 +20,7 @@ use self::engine::{Client, Engine};
 use self::image::Image;
 use self::options::Options;
 use self::running::RunningContainer;
+use super::plan::unique_name;
 use super::{Backend, Boundary, Plan, Started};
 use crate::project::BackendKind;
 use crate::relay::protocol::REDIRECT_ROLE;
@@ -51,7 +52,7 @@ impl Backend for Container {
 
     fn start(&mut self, plan: &Plan, progress: &dyn Fn(&str)) -> Result<Started> {
         let engine = Engine::connect(self.0)?;
-        let name = container_name(&plan.name, &plan.dir);
+        let name = unique_name(&plan.name, &plan.dir);
         // Before the mounts are looked at, so that nothing is left that could still change them.
         engine.client.remove(&name)?;
         let options = Options::prepare(&engine, plan, &name)?;
@@ -86,13 +87,8 @@ impl Backend for Container {
     fn destroy(&self, name: &str, dir: &Path) -> Result<()> {
         // An engine that is gone or stopped runs no box, and must not keep a project from going.
         match Client::find(self.0) {
-            Ok(client) if client.check().is_ok() => client.remove(&container_name(name, dir)),
+            Ok(client) if client.check().is_ok() => client.remove(&unique_name(name, dir)),
             _ => Ok(()),
         }
     }
-}
-
-/// An engine is shared by all users and SafeDev homes, which may each have a box of this name.
-fn container_name(name: &str, dir: &Path) -> String {
-    format!("{name}-{}", &blake3::hash(dir.as_os_str().as_encoded_bytes()).to_hex()[..8])
 }

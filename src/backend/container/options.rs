@@ -5,6 +5,7 @@ use rustix::process::{Resource, getegid, geteuid, getrlimit};
 
 use super::engine::{Engine, Traits};
 use super::mounts;
+use crate::backend::plan::SCRATCH;
 use crate::backend::{Allocation, Mount, Plan, etc};
 use crate::base::dir::Dir;
 use crate::project::config::Resources;
@@ -39,8 +40,6 @@ const PODMAN_ONLY: &[&str] = &[
 
 /// Docker's client would fill these in from its own settings, passwords and all.
 const PROXY_VARIABLES: &[&str] = &["http_proxy", "https_proxy", "ftp_proxy", "all_proxy"];
-
-const SCRATCH: &[&str] = &["/tmp", "/var/tmp", "/dev/shm"];
 
 pub struct Options {
     pub words: Vec<String>,

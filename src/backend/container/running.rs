@@ -1,11 +1,10 @@
 //! A container from its start to its end.
 
-use std::io::{self, Read};
+use std::io;
 use std::net::Shutdown;
 use std::os::unix::net::UnixStream;
 use std::process::{Child, Command, Stdio};
 use std::sync::mpsc::{self, Receiver};
-use std::thread;
 use std::time::Duration;
 
 use color_eyre::eyre::{Result, WrapErr, bail};
@@ -15,13 +14,12 @@ use super::gauge::Gauge;
 use super::image::Image;
 use super::options::{self, Options};
 use crate::backend::{Running, Usage};
-use crate::base::text::printable_lines;
+use crate::base::process::last_words;
 use crate::relay::mux;
 use crate::relay::protocol::{STREAM_ROLE, WARDEN_ROLE};
 
 const TIME_TO_START: Duration = Duration::from_secs(120);
 const TIME_TO_END: Duration = Duration::from_secs(5);
-const LONGEST_COMPLAINT: u64 = 4096;
 
 pub struct RunningContainer {
     client: Client,
@@ -46,14 +44,8 @@ impl RunningContainer {
         let client = engine.client.clone();
         let kind = client.kind;
         let ((from_guest, stdout), (stdin, to_guest)) = (io::pipe()?, io::pipe()?);
-        let (mut complaints, stderr) = io::pipe()?;
-        let (tell, last_words) = mpsc::channel();
-        thread::Builder::new().spawn(move || {
-            let mut words = Vec::new();
-            let _ = (&mut complaints).take(LONGEST_COMPLAINT).read_to_end(&mut words);
-            let _ = io::copy(&mut complaints, &mut io::sink());
-            tell.send(printable_lines(String::from_utf8_lossy(&words).trim()))
-        })?;
+        let (complaints, stderr) = io::pipe()?;
+        let last_words = last_words(complaints)?;
         let attached = (client.command().args(["run", "--interactive", "--sig-proxy=false"]))
             .args(&options.words)
             .args(image.relay_arguments(STREAM_ROLE)?)

@@ -1,12 +1,11 @@
 //! A running VM and the one ssh connection on which its box lives.
 
 use std::ffi::OsStr;
-use std::io::Read;
 use std::net::Shutdown;
 use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
-use std::sync::mpsc::{self, Receiver};
+use std::sync::mpsc::Receiver;
 use std::time::{Duration, Instant};
 
 use color_eyre::eyre::{OptionExt, Result, WrapErr, bail};
@@ -17,7 +16,7 @@ use super::limactl::Limactl;
 use super::shares::Shares;
 use crate::backend::{Meter, Plan, Running, Usage, etc};
 use crate::base::dir::Dir;
-use crate::base::text::printable_lines;
+use crate::base::process::last_words;
 use crate::relay::{mux, program};
 
 const SCRIPT: &str = include_str!("../../../assets/lima/box.sh");
@@ -114,14 +113,7 @@ impl Connection {
     fn open(mut command: Command) -> Result<Self> {
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut ssh = command.spawn().wrap_err("cannot run ssh")?;
-        let mut stderr = ssh.stderr.take().ok_or_eyre("ssh has no pipes")?;
-        let (sender, last_words) = mpsc::channel();
-        std::thread::Builder::new().spawn(move || {
-            let mut said = Vec::new();
-            let _ = stderr.by_ref().take(4096).read_to_end(&mut said);
-            let _ = std::io::copy(&mut stderr, &mut std::io::sink());
-            sender.send(printable_lines(String::from_utf8_lossy(&said).trim()))
-        })?;
+        let last_words = last_words(ssh.stderr.take().ok_or_eyre("ssh has no pipes")?)?;
         Ok(Self { ssh, link: None, last_words })
     }
 

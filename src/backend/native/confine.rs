@@ -8,7 +8,7 @@ use landlock::{
     path_beneath_rules,
 };
 
-use super::root::SCRATCH;
+use crate::backend::plan::SCRATCH;
 use crate::backend::{Access, Mount};
 
 /// The newest version that these rules were written for. Older kernels enforce what they can.

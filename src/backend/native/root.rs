@@ -11,6 +11,7 @@ use rustix::process::{chdir, pivot_root};
 
 use super::mount::{self, DEVICE, NewRoot, READ_ONLY, WRITABLE};
 use super::{Blueprint, etc, limits};
+use crate::backend::plan::SCRATCH;
 use crate::backend::{Access, Mount, lend};
 use crate::base::dir::Dir;
 use crate::relay::protocol::GUEST_PROGRAM;
@@ -23,8 +24,6 @@ const NOT_SYSTEM: &[&str] =
     &["/usr/etc", "/usr/home", "/usr/src", "/usr/local/etc", "/usr/local/src", "/usr/local/var"];
 
 const DEVICES: &[&str] = &["null", "zero", "full", "random", "urandom", "tty"];
-
-pub const SCRATCH: &[&str] = &["/tmp", "/var/tmp", "/dev/shm"];
 
 pub struct Root {
     root: NewRoot,

@@ -24,7 +24,7 @@ impl Keeper {
         if self.has_own_login(agent)? {
             return self.stop_lending(agent).map(|()| Vec::new());
         }
-        let auth = match self.chosen_auth(agent) {
+        let auth = match agent.auth_in(&self.project().state) {
             Some(auth) => auth,
             None => {
                 let Some(source) = self.with_host_login(agent, |login| login.describe()).await?
@@ -54,10 +54,6 @@ impl Keeper {
     fn stop_lending(&self, agent: &Agent) -> Result<()> {
         let is_lent = self.project().state.grants.get(&agent.name).is_some_and(|it| !it.revoked);
         if is_lent { self.change_grant(&agent.name, true).map(drop) } else { Ok(()) }
-    }
-
-    fn chosen_auth(&self, agent: &Agent) -> Option<Auth> {
-        self.project().state.logins.get(&agent.name).and_then(|login| login.auth).or(agent.auth)
     }
 
     fn choose_auth(&self, agent: &Agent, auth: Auth, for_all: bool) -> Result<()> {
@@ -103,7 +99,7 @@ impl Keeper {
 
     /// For an agent that is running, whose copy the host may have outdated.
     pub(super) async fn renew_copied_login(self: &Arc<Self>, agent: &Arc<Agent>) -> Result<()> {
-        if self.chosen_auth(agent) == Some(Auth::Copy) {
+        if agent.auth_in(&self.project().state) == Some(Auth::Copy) {
             self.place_login(agent, Auth::Copy).await?;
         }
         Ok(())

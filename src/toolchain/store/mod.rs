@@ -141,7 +141,7 @@ impl Turn {
     /// Moves a folder from below [`Self::staging`] into place. A box may have written it.
     pub fn publish(&self, staged: &str, folder: &str) -> Result<()> {
         let staging = self.top.dir("staging")?;
-        flush(&staging.dir(staged)?)?;
+        staging.dir(staged)?.sync_disk()?;
         let tools = self.top.dir("installed")?;
         Ok(staging.in_parent(staged, |parent, name| {
             Ok(rustix::fs::renameat(parent, name, &tools, folder)?)
@@ -170,13 +170,4 @@ impl Drop for Turn {
     fn drop(&mut self) {
         let _ = self.top.remove_tree("staging");
     }
-}
-
-/// One call for the whole disk, since a toolchain has tens of thousands of files.
-fn flush(folder: &Dir) -> std::io::Result<()> {
-    #[cfg(target_os = "linux")]
-    rustix::fs::syncfs(folder)?;
-    #[cfg(not(target_os = "linux"))]
-    rustix::fs::sync();
-    Ok(rustix::fs::fsync(folder)?)
 }

@@ -2,13 +2,13 @@
 
 use crossterm::event::{KeyCode, KeyEvent};
 
+use super::layout;
 use super::{App, Keyboard};
 use crate::terminal::{Modes, encode_key, encode_paste};
 use crate::tui::command::{Command, Context};
 use crate::tui::dialog::{Gesture, Outcome};
 use crate::tui::keymap::Key;
 use crate::tui::tab::Motive;
-use crate::tui::view;
 
 impl App {
     pub(super) fn press_key(&mut self, event: KeyEvent) {
@@ -18,7 +18,7 @@ impl App {
         let gesture = Gesture::Key(event, self.keymap.command(Context::Dialog, key).or(backs_out));
         let is_prefix = key == self.keymap.prefix && self.dialogs.is_empty();
         let was_changed = std::mem::replace(&mut self.changed, true);
-        if !view::fits(self.screen) {
+        if !layout::fits(self.screen) {
             // Nothing can be seen, so nothing may be chosen.
             if quits {
                 self.ending = Some(super::Ending::Status(0));

@@ -2,6 +2,7 @@
 
 mod jobs;
 mod keys;
+pub mod layout;
 mod mouse;
 mod news;
 mod perform;
@@ -29,7 +30,6 @@ use super::projects::{ProjectView, Projects};
 use super::tab::{Serial, Tab, Tabs};
 use super::text::Clock;
 use super::theme::Theme;
-use super::view;
 use super::watcher::Watcher;
 use super::widget::canvas::Hits;
 use crate::project::{Config, Home};
@@ -224,13 +224,13 @@ impl App {
 
     /// The size that a tab has, or would have if it were shown.
     pub fn size_of(&self, serial: Serial) -> Size {
-        let cells = view::cells_of(self, serial);
+        let cells = layout::cells_of(self, serial);
         Size { rows: cells.height, cols: cells.width }.clamped()
     }
 
     fn attach_visible(&mut self) {
         // A window that is shrunk to nothing for a moment must not squeeze the programs.
-        let visible = if view::fits(self.screen) { self.tabs.visible() } else { Vec::new() };
+        let visible = if layout::fits(self.screen) { self.tabs.visible() } else { Vec::new() };
         let sizes: Vec<_> = visible.iter().map(|serial| (*serial, self.size_of(*serial))).collect();
         for tab in self.tabs.iter_mut() {
             match sizes.iter().find(|(serial, _)| *serial == tab.serial) {

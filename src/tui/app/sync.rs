@@ -2,6 +2,7 @@
 
 use color_eyre::eyre::{Result, eyre};
 
+use super::layout;
 use super::{App, Ending, Keyboard};
 use crate::keeper::Client;
 use crate::keeper::protocol::{Event, Input};
@@ -14,7 +15,6 @@ use crate::tui::flow;
 use crate::tui::tab::{Attention, LinkId, Serial};
 use crate::tui::text::Paragraph;
 use crate::tui::theme::Role;
-use crate::tui::view;
 use crate::tui::watcher::Listing;
 
 impl App {
@@ -150,7 +150,7 @@ impl App {
         let mut approvals = std::mem::take(&mut self.approvals);
         let wanted =
             |question: &Question| question.stage == Stage::New && self.is_expected(question);
-        self.changed |= view::fits(self.screen) && approvals.open_first(self.now, wanted);
+        self.changed |= layout::fits(self.screen) && approvals.open_first(self.now, wanted);
         self.approvals = approvals;
     }
 

@@ -48,8 +48,7 @@ fn items(client: &Handle) -> Result<Vec<Item>> {
         Item::new(label, change).note(state)
     });
     let logins = agent::all(&Config::load(&project.home)?)?.into_iter().map(|agent| {
-        let chosen =
-            project.state.logins.get(&agent.name).and_then(|login| login.auth).or(agent.auth);
+        let chosen = agent.auth_in(&project.state);
         let (label, client) = (format!("How {} logs in…", agent.title), client.clone());
         let choose = move |app: &mut App| choose_auth(app, &client, &agent, chosen);
         Item::new(label, choose).note(muted(chosen.map_or("asks".into(), |auth| auth.to_string())))

@@ -47,7 +47,7 @@ fn every_screen_survives_any_size() {
         arrange(&mut fixture);
         for (width, height) in sizes {
             fixture.app.screen = Rect::new(0, 0, width, height);
-            let (picture, fits) = (fixture.picture(), super::view::fits(fixture.app.screen));
+            let (picture, fits) = (fixture.picture(), super::app::layout::fits(fixture.app.screen));
             assert_eq!(
                 picture.starts_with(" SafeDev"),
                 fits,

@@ -7,47 +7,20 @@ mod session;
 mod summary;
 
 use ratatui::buffer::Buffer;
-use ratatui::layout::{Margin, Rect};
+use ratatui::layout::Rect;
 use ratatui::style::{Modifier, Style};
 
 use super::app::App;
+use super::app::layout::{SMALLEST, body_of, fits, frame_of};
 use super::approvals::{Question, Stage};
-use super::tab::Serial;
 use super::text::{Paragraph, Phrase, muted, wrap};
 use super::theme::Role;
 use super::widget::canvas::{
     Canvas, Drawn, after, below, centered, height_of, padded, row, split_bottom,
 };
 
-const SMALLEST: (u16, u16) = (40, 10);
 /// What a question leaves of the view behind it.
 const ROWS_BEHIND_A_QUESTION: u16 = 3;
-
-pub fn fits(screen: Rect) -> bool {
-    screen.width >= SMALLEST.0 && screen.height >= SMALLEST.1
-}
-
-/// Between the tab bar and the footer. A zoomed tab takes the footer's row too.
-fn body_of(app: &App, screen: Rect) -> Rect {
-    split_bottom(below(screen, 1), u16::from(!app.tabs.is_zoomed)).0
-}
-
-/// Where a tab goes, with its border.
-fn frame_of(app: &App, body: Rect, serial: Serial) -> Rect {
-    let half = body.width / 2;
-    match app.tabs.visible().as_slice() {
-        [left, _] if *left == serial => Rect { width: half, ..body },
-        [_, right] if *right == serial => after(body, half),
-        _ => body,
-    }
-}
-
-/// A tab's cells. A question covers some of them, and does not resize the program.
-pub fn cells_of(app: &App, serial: Serial) -> Rect {
-    let screen = if fits(app.screen) { app.screen } else { Rect::new(0, 0, 80, 24) };
-    let border = u16::from(!app.tabs.is_zoomed);
-    frame_of(app, body_of(app, screen), serial).inner(Margin::new(border, border))
-}
 
 pub fn draw(app: &App, buffer: &mut Buffer) -> Drawn {
     let screen = buffer.area;

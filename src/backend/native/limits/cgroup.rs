@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use rustix::fs::{AtFlags, unlinkat};
 
-use crate::backend::Plan;
+use crate::backend::plan::{Plan, unique_name};
 
 const ROOT: &str = "/sys/fs/cgroup";
 const CPU_PERIOD_US: u32 = 100_000;
@@ -46,9 +46,7 @@ impl Groups {
     /// Leaves out the controllers that this user cannot have.
     pub fn make(plan: &Plan, wanted: &[Controller]) -> Self {
         let membership = fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
-        // Two homes may each have a box for one project.
-        let home = blake3::hash(plan.dir.as_os_str().as_encoded_bytes());
-        let name = format!("{}-{}", plan.name, &home.to_hex()[..8]);
+        let name = unique_name(&plan.name, &plan.dir);
         let mut groups: Vec<Group> = Vec::new();
         for controller in wanted {
             let Some((place, version)) = place(&membership, controller.name()) else { continue };
