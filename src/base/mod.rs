@@ -5,7 +5,10 @@ pub mod dir;
 mod lock;
 pub mod log;
 pub mod mark;
+#[cfg(test)]
+pub mod mutation;
 pub mod process;
+pub mod source;
 pub mod stored;
 pub mod text;
 pub mod walk;

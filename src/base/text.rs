@@ -1,6 +1,16 @@
-//! Making text from a box or a file name safe to show.
+//! Reading text, and making text from a box or a file name safe to show.
 
 use std::ffi::OsStr;
+
+/// Another program's file as Node reads it, with or without a byte order mark.
+pub fn decoded(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(bytes).trim_start_matches('\u{feff}').to_owned()
+}
+
+/// The number of the line that holds this byte.
+pub fn line_at(text: &[u8], offset: usize) -> usize {
+    text.iter().take(offset).filter(|byte| **byte == b'\n').count() + 1
+}
 
 /// Replaces everything that a terminal would act on, or that hides or reorders text, with a
 /// visible stand-in.
@@ -54,6 +64,12 @@ pub fn duration(milliseconds: u64) -> String {
         seconds @ 60..3600 => format!("{}m{:02}s", seconds / 60, seconds % 60),
         seconds => format!("{}h{:02}m", seconds / 3600, seconds / 60 % 60),
     }
+}
+
+/// Reads `30m`, `2 Hours` or `1d`.
+pub fn typed_duration(text: &str) -> Option<jiff::SignedDuration> {
+    let span: jiff::Span = text.trim().to_lowercase().parse().ok()?;
+    span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()).ok()
 }
 
 #[cfg(test)]
