@@ -3,13 +3,12 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use color_eyre::eyre::{Report, Result, WrapErr, eyre};
+use color_eyre::eyre::{Result, eyre};
 use ratatui::style::{Color, Style};
 use serde::Deserialize;
 use toml::Spanned;
 
-use crate::base::dir::if_exists;
-use crate::base::text::printable;
+use crate::base::source::Source;
 use crate::keeper::protocol::Input;
 use crate::project::{Config, Home};
 
@@ -76,7 +75,7 @@ impl Theme {
         let files = folder(home).read_dir().into_iter().flatten().flatten();
         let mut own: Vec<String> = files
             .filter_map(|file| Some(file.file_name().to_str()?.strip_suffix(".toml")?.to_owned()))
-            .filter(|name| source(name).is_none())
+            .filter(|name| !built_in_names().contains(name))
             .collect();
         own.sort();
         built_in_names().into_iter().chain(own).collect()
@@ -84,43 +83,39 @@ impl Theme {
 
     /// `None` when there is no such theme. A user's file comes before a built-in one of its name.
     pub fn load(home: &Home, name: &str) -> Result<Option<Self>> {
-        let path = folder(home).join(format!("{name}.toml"));
-        let text = if_exists(std::fs::read_to_string(&path))
-            .wrap_err_with(|| format!("cannot read {}", printable(&path)))?;
-        let Some(text) = text else {
-            return source(name).map(|_| Self::built_in(name)).transpose();
-        };
-        let base = if source(name).is_some() { name } else { "dark" };
-        let theme = Self::built_in(base)?.patched(&printable(&path), &text)?;
-        Ok(Some(Self { name: name.to_owned(), ..theme }))
+        let names = Self::names(home);
+        let exact = names.iter().find(|known| *known == name);
+        let alike = || names.iter().find(|known| known.eq_ignore_ascii_case(name.trim()));
+        let Some(name) = exact.or_else(alike) else { return Ok(None) };
+        let mut theme = Self::built_in(if built_in_text(name).is_some() { name } else { "dark" })?;
+        if let Some(source) = Source::read(&folder(home).join(format!("{name}.toml")))? {
+            theme = theme.patched(&source)?;
+        }
+        Ok(Some(Self { name: name.clone(), ..theme }))
     }
 
     fn built_in(name: &str) -> Result<Self> {
-        let text = source(name).ok_or_else(|| eyre!(unknown(name, built_in_names())))?;
-        Self { name: name.to_owned(), ..Self::default() }.patched(name, text)
+        let text = built_in_text(name).ok_or_else(|| eyre!(unknown(name, built_in_names())))?;
+        let source = Source { path: name.into(), text: text.into() };
+        Self { name: name.to_owned(), ..Self::default() }.patched(&source)
     }
 
-    fn patched(mut self, path: &str, text: &str) -> Result<Self> {
-        let at = |offset: usize, problem: &dyn std::fmt::Display| -> Report {
-            let line = text.bytes().take(offset).filter(|byte| *byte == b'\n').count() + 1;
-            eyre!("{path}, line {line}: {problem}")
-        };
-        let file: ThemeFile = toml::from_str(text).map_err(|error| {
-            at(error.span().map_or(0, |span| span.start), &error.message().trim_end())
-        })?;
+    fn patched(mut self, source: &Source) -> Result<Self> {
+        let file: ThemeFile = source.toml()?;
         if let Some(version) = file.version.filter(|version| *version.get_ref() != VERSION) {
             let problem = format!("this SafeDev reads theme format {VERSION}; upgrade SafeDev");
-            return Err(at(version.span().start, &problem));
+            return Err(source.error(version.span().start, problem));
         }
         if let Some(base) = file.base {
-            self = Self::built_in(base.get_ref()).map_err(|error| at(base.span().start, &error))?;
+            self = Self::built_in(base.get_ref())
+                .map_err(|error| source.error(base.span().start, error))?;
         }
         for (role, word) in file.colors {
             let color = match word.get_ref().trim() {
-                "default" => Color::Reset,
+                word if word.eq_ignore_ascii_case("default") => Color::Reset,
                 other => other.parse().map_err(|_| {
                     let advice = "use \"#rrggbb\", a name such as \"cyan\", \"0\" to \"255\"";
-                    at(word.span().start, &format!("{other:?} is no colour; {advice}"))
+                    source.error(word.span().start, format!("{other:?} is no colour; {advice}"))
                 })?,
             };
             self.colors.insert(role, color);
@@ -170,8 +165,11 @@ fn folder(home: &Home) -> PathBuf {
     home.config_dir().join("themes")
 }
 
-fn source(name: &str) -> Option<&'static str> {
-    BUILT_IN.iter().find(|(known, _)| *known == name).map(|(_, text)| *text)
+fn built_in_text(name: &str) -> Option<&'static str> {
+    BUILT_IN
+        .iter()
+        .find(|(known, _)| known.eq_ignore_ascii_case(name.trim()))
+        .map(|(_, text)| *text)
 }
 
 fn built_in_names() -> Vec<String> {
@@ -187,7 +185,7 @@ mod tests {
     use super::*;
 
     fn patched(text: &str) -> Result<Theme> {
-        Theme::built_in("dark")?.patched("mine.toml", text)
+        Theme::built_in("dark")?.patched(&Source { path: "mine.toml".into(), text: text.into() })
     }
 
     #[test]
@@ -218,11 +216,28 @@ mod tests {
     }
 
     #[test]
+    fn names_are_read_in_any_letter_case() {
+        let scratch = tempfile::tempdir().unwrap();
+        let home = Home::at(scratch.path()).unwrap();
+        std::fs::create_dir_all(folder(&home)).unwrap();
+        let text = "base = 'Light'\ncolors = { bar = 'Default', info = '#AaBbCc' }";
+        std::fs::write(folder(&home).join("Mine.toml"), text).unwrap();
+        let load = |name| Theme::load(&home, name).unwrap().unwrap();
+        let (mine, light) = (load("mine"), load("LIGHT"));
+        assert_eq!([&mine.name, &light.name], ["Mine", "light"]);
+        assert_eq!(
+            [Role::Text, Role::Bar, Role::Info].map(|role| mine.color(role)),
+            [light.color(Role::Text), Color::Reset, Color::Rgb(0xaa, 0xbb, 0xcc)]
+        );
+    }
+
+    #[test]
     fn every_mistake_names_its_line() {
         for (text, cause) in [
             ("[colors]\naccent = '#12'", "is no colour"),
             ("[colors]\nacent = 'red'", "acent"),
             ("[colors]\naccent = red", "quoted"),
+            ("\n[colours]", "unknown field `colours`"),
             ("\nbase = 'drak'", "use dark, light"),
             ("\nversion = 2", "upgrade SafeDev"),
         ] {

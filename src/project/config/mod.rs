@@ -5,20 +5,23 @@ mod edit;
 mod lima;
 mod project;
 mod resources;
+mod secrets;
 pub mod tools;
 
-use color_eyre::eyre::{Result, WrapErr, eyre};
+use color_eyre::eyre::{Result, eyre};
 use serde::Deserialize;
 use toml::Spanned;
 
 pub use dashboard::DashboardConfig;
 pub use edit::set_list;
 pub use lima::LimaConfig;
-pub use project::{ProjectConfig, typed_path};
+pub use project::{ProjectConfig, typed_path, with_home};
 pub use resources::Resources;
+pub use secrets::SecretsConfig;
 
 use super::{BackendKind, Home, Mode};
-use crate::base::dir::if_exists;
+use crate::base::source::Source;
+use crate::base::text::printable;
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -75,41 +78,18 @@ impl AgentsConfig {
     }
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct SecretsConfig {
-    /// Such as `2h` or `30 minutes`.
-    lend_for: Option<jiff::SignedDuration>,
-}
-
-impl SecretsConfig {
-    pub fn grant_life(&self) -> jiff::SignedDuration {
-        let hours = jiff::SignedDuration::from_hours;
-        self.lend_for.unwrap_or(hours(2)).clamp(jiff::SignedDuration::from_secs(1), hours(24 * 365))
-    }
-}
-
-#[derive(Clone, Debug, Default)]
-struct Source {
-    path: String,
-    text: String,
-}
-
 const VERSION: u32 = 1;
 
 impl Config {
     pub fn load(home: &Home) -> Result<Self> {
-        let path = home.config_file().display().to_string();
-        let text = if_exists(std::fs::read_to_string(home.config_file()))
-            .wrap_err_with(|| format!("cannot read {path}"))?;
-        Self::parse(path, text.unwrap_or_default())
+        let file = home.config_file();
+        let text = Source::read(&file)?.unwrap_or_default().text;
+        Self::parse(printable(file), text)
     }
 
     pub fn parse(path: String, text: String) -> Result<Self> {
         let source = Source { path, text };
-        let parsed: Self = toml::from_str(&source.text).map_err(|error| {
-            source.error(error.span().map_or(0, |span| span.start), error.message())
-        })?;
+        let parsed: Self = source.toml()?;
         let config = Self { source, ..parsed };
         match &config.version {
             Some(version) if *version.get_ref() != VERSION => Err(config.error_at(
@@ -122,7 +102,7 @@ impl Config {
 
     /// An error about a value that only a higher layer can judge.
     pub fn error_at<T>(&self, value: &Spanned<T>, problem: impl ToString) -> color_eyre::Report {
-        self.source.error(value.span().start, &problem.to_string())
+        self.source.error(value.span().start, problem)
     }
 
     /// The backend that the environment or the config names for new projects.
@@ -138,13 +118,6 @@ impl Config {
     pub fn default_backend(&self) -> Result<BackendKind> {
         let usual = if cfg!(target_os = "linux") { BackendKind::Native } else { BackendKind::Lima };
         Ok(self.named_backend()?.unwrap_or(usual))
-    }
-}
-
-impl Source {
-    fn error(&self, offset: usize, problem: &str) -> color_eyre::Report {
-        let line = self.text.bytes().take(offset).filter(|byte| *byte == b'\n').count() + 1;
-        eyre!("{}, line {line}: {}", self.path, problem.trim_end())
     }
 }
 
@@ -165,12 +138,36 @@ mod tests {
     }
 
     #[test]
+    fn a_tilde_is_the_home_folder() {
+        let lima = parse("[lima]\nlimactl = '~/bin/limactl'\nimage = '~/a.qcow2'").unwrap().lima;
+        let home = crate::project::user_home().unwrap();
+        assert_eq!(lima.limactl, Some(home.join("bin/limactl")));
+        assert_eq!(lima.image.as_deref(), home.join("a.qcow2").to_str());
+        let lima = parse("[lima]\nimage = 'https://a.test/~b'").unwrap().lima;
+        assert_eq!((lima.limactl, lima.image.as_deref()), (None, Some("https://a.test/~b")));
+    }
+
+    #[test]
+    fn a_length_of_time_is_read_as_people_type_it() {
+        for (typed, minutes) in [("30m", 30), (" 2H ", 120), ("1 Hour", 60), ("1d", 1440)] {
+            let config = parse(&format!("secrets.lend_for = '{typed}'")).unwrap();
+            assert_eq!(config.secrets.grant_life().as_mins(), minutes, "{typed}");
+        }
+    }
+
+    #[test]
     fn every_mistake_names_its_line() {
         for (text, cause) in [
             ("\nmdoe = 'locked'", "unknown field `mdoe`"),
             ("\nmode = 'lax'", "use locked, normal, trusted"),
             ("\nmode = locked", "quoted"),
             ("\nversion = 2", "upgrade SafeDev"),
+            ("[box]\nmemroy = '4G'", "unknown field `memroy`"),
+            ("[project.'/a']\nhdie = ['.env']", "unknown field `hdie`"),
+            ("[secrets]\nlend_for = '-2h'", "not a length of time"),
+            ("[secrets]\nlend_for = '30'", "not a length of time"),
+            ("\n[project.'~ann/shop']", "by its whole path"),
+            ("[project.'/code/shop']\n[project.'/code/shop/']", "has a table already"),
         ] {
             let message = parse(text).unwrap_err().to_string();
             assert!(message.starts_with("config.toml, line 2: "), "{message}");

@@ -1,6 +1,6 @@
 //! The `[project."PATH"]` tables. They are kept here, since a repo's own files may widen nothing.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Component, Path, PathBuf};
 
 use color_eyre::eyre::Result;
@@ -51,10 +51,14 @@ impl Config {
     }
 
     pub(super) fn check_projects(&self) -> Result<()> {
+        let mut named = BTreeSet::new();
         for (folder, table) in &self.projects {
-            if !folder.get_ref().starts_with(['/', '~']) {
+            let path = Path::new(folder.get_ref());
+            if !path.is_absolute() && !path.starts_with("~") {
                 let problem = "name a project by its whole path, as in [project.\"~/code/shop\"]";
                 return Err(self.error_at(folder, problem));
+            } else if !named.insert(typed_path("/".as_ref(), path)) {
+                return Err(self.error_at(folder, "this project has a table already; join the two"));
             }
             for name in table.env.keys().chain(&table.pass_env) {
                 let text = name.get_ref();
@@ -79,12 +83,16 @@ impl Config {
     }
 }
 
+/// Works out `~` alone, so that a program's bare name or an address stays as it is.
+pub fn with_home(typed: impl AsRef<Path>) -> PathBuf {
+    let rest = typed.as_ref().strip_prefix("~").ok();
+    rest.and_then(|rest| Some(user_home()?.join(rest))).unwrap_or_else(|| typed.as_ref().into())
+}
+
 /// A path as people type it, with `~`, `.` and `..` worked out from the words alone.
 pub fn typed_path(from: &Path, typed: impl AsRef<Path>) -> PathBuf {
-    let in_home =
-        typed.as_ref().strip_prefix("~").ok().and_then(|rest| Some(user_home()?.join(rest)));
     let mut path = PathBuf::new();
-    for part in in_home.unwrap_or_else(|| from.join(typed)).components() {
+    for part in from.join(with_home(typed)).components() {
         match part {
             Component::ParentDir => drop(path.pop()),
             Component::CurDir => {}

@@ -58,7 +58,8 @@ impl TryFrom<String> for Size {
 
     fn try_from(text: String) -> Result<Self, String> {
         let lower = text.trim().to_ascii_lowercase();
-        let stem = lower.strip_suffix("ib").or(lower.strip_suffix('b')).unwrap_or(&lower);
+        let stem = lower.strip_suffix('b').unwrap_or(&lower);
+        let stem = stem.strip_suffix('i').unwrap_or(stem);
         match format!("{stem}ib").parse::<ByteSize>() {
             Ok(ByteSize(bytes)) if bytes >= SMALLEST => Ok(Self(bytes)),
             Ok(_) => Err(format!("{text:?} is too small for a box; give at least \"16M\"")),
@@ -83,7 +84,7 @@ mod tests {
 
     #[test]
     fn sizes_are_read_as_people_type_them() {
-        for text in ["4G", "4g", "4GB", "4 GiB", " 4gib ", "4096M", "4.0G"] {
+        for text in ["4G", "4g", "4GB", "4Gi", "4 GiB", " 4gib ", "4096M", "4.0G"] {
             assert_eq!(Size::try_from(text.to_owned()), Ok(Size(4 * GIB)), "{text}");
         }
         for text in ["", "4", "G", "-4G", "4X", "4B", "1K", "four gigs"] {
