@@ -89,9 +89,15 @@ impl DevContainer {
     fn add_feature(&mut self, id: &str, options: &Value) {
         let name = id.rsplit('/').next().and_then(|last| last.split([':', '@']).next());
         let name = name.unwrap_or_default();
-        let version = options.as_str().or(options["version"].as_str()).unwrap_or("latest");
-        match (catalog::named(name), pin_of(version)) {
-            _ if version == "none" || *options == false => {}
+        let version = match options.get("version").unwrap_or(options) {
+            Value::String(text) => text.clone(),
+            Value::Number(number) if number.is_u64() => number.to_string(),
+            // 3.10 would read as 3.1.
+            Value::Number(number) => format!("{number} without quotes"),
+            _ => "latest".into(),
+        };
+        match (catalog::named(&name.to_lowercase()), pin_of(&version)) {
+            _ if version.eq_ignore_ascii_case("none") || *options == false => {}
             (Some(toolchain), Ok(pin)) => self.features.push((toolchain, pin)),
             (Some(toolchain), Err(word)) => {
                 self.features.push((toolchain, None));
@@ -173,7 +179,8 @@ fn script(command: &Value) -> Option<String> {
         Value::Array(words) => {
             shlex::try_join(words.iter().map(Value::as_str).collect::<Option<Vec<_>>>()?).ok()
         }
-        Value::Object(commands) => {
+        // Each further level would multiply the length of the quoting.
+        Value::Object(commands) if !commands.values().any(Value::is_object) => {
             let apart = |command| shlex::try_join(["sh", "-c", &script(command)?]).ok();
             Some(commands.values().map(apart).collect::<Option<Vec<_>>>()?.join(" && "))
         }
@@ -208,5 +215,22 @@ mod tests {
             "feature docker, port db:5432, port 70000, image",
         ];
         assert_eq!(lists, expected);
+    }
+
+    #[test]
+    fn commands_nest_only_one_level() {
+        let (open, close) = (r#"{"a":"#.repeat(60), "}".repeat(60));
+        let text = format!(r#"{{"postCreateCommand": {open} "echo '$a'" {close}}}"#);
+        let parsed = DevContainer::parse(&text, "/workspaces/shop".as_ref()).unwrap();
+        assert_eq!(parsed.post_create, None);
+        assert_eq!(parsed.unsupported, ["postCreateCommand (too long, or no text)"]);
+    }
+
+    #[test]
+    fn a_version_that_json_would_round_is_listed() {
+        let text = r#"{"features": {"python": {"version": 3.10}, "go": "None"}}"#;
+        let parsed = DevContainer::parse(text, "/workspaces/shop".as_ref()).unwrap();
+        assert_eq!(parsed.features, [(catalog::named("python").unwrap(), None)]);
+        assert_eq!(parsed.unsupported, ["version 3.1 without quotes of python"]);
     }
 }
