@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use yaml_rust2::parser::{Event, Parser};
 
 use crate::base::dir::Dir;
-use crate::base::text::printable;
+use crate::base::text::{decoded, printable};
 
 const LARGEST_FILE: u64 = 256 << 10;
 const MOST_OFFERED: usize = 12;
@@ -39,9 +39,7 @@ pub fn named_in(workspace: &Dir) -> BTreeMap<u16, String> {
             _ => continue,
         };
         let bytes = workspace.read(name, LARGEST_FILE).unwrap_or_default();
-        for (port, owner) in
-            ports_in(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}'))
-        {
+        for (port, owner) in ports_in(&decoded(&bytes)) {
             if found.len() < MOST_OFFERED && port != 0 {
                 found
                     .entry(port)

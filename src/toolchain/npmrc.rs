@@ -4,6 +4,10 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use super::settings::without_credentials;
+use crate::base::dir::if_exists;
+use crate::base::source::read_users;
+use crate::base::text::{decoded, printable};
+use crate::project::config::with_home;
 use crate::project::user_home;
 
 const CARRIED: &[&str] = &[
@@ -38,38 +42,33 @@ impl Npmrc {
                 Some((key, value.into_string().ok()?))
             })
             .collect();
-        let named = |key: &str| variables.get(key).map(PathBuf::from);
+        let named = |key: &str| variables.get(key).map(with_home);
         let global =
             named("globalconfig").or_else(|| Some(node?.parent()?.parent()?.join("etc/npmrc")));
         let user = named("userconfig").or_else(|| Some(user_home()?.join(".npmrc")));
         let mut npmrc = Self::default();
-        for bytes in
-            [global, user].into_iter().flatten().filter_map(|file| std::fs::read(file).ok())
-        {
-            npmrc.read(&String::from_utf8_lossy(&bytes));
+        for file in [global, user].into_iter().flatten() {
+            match if_exists(read_users(&file)) {
+                Ok(bytes) => npmrc.read(&decoded(&bytes.unwrap_or_default())),
+                Err(error) => tracing::warn!("cannot read {}: {error}", printable(file)),
+            }
         }
         variables.iter().for_each(|(key, value)| npmrc.set(key, value));
         npmrc
     }
 
     fn read(&mut self, text: &str) {
-        for line in
-            text.trim_start_matches('\u{feff}').lines().take_while(|line| !line.starts_with('['))
-        {
+        for line in text.split(['\r', '\n']).take_while(|line| !line.starts_with('[')) {
             let line = line.split([';', '#']).next().unwrap_or_default();
-            if let Some((key, value)) = line.split_once('=') {
-                self.set(
-                    key.trim().trim_matches(['"', '\'']),
-                    value.trim().trim_matches(['"', '\'']),
-                );
-            }
+            let (key, value) = line.split_once('=').unwrap_or((line, "true"));
+            let [key, value] = [key, value].map(|word| word.trim().trim_matches(['"', '\'']));
+            self.set(key, value);
         }
     }
 
     fn set(&mut self, key: &str, value: &str) {
         if key == "cafile" {
-            let in_home = value.strip_prefix("~/").and_then(|rest| Some(user_home()?.join(rest)));
-            self.cafile = Some(in_home.unwrap_or_else(|| value.into()));
+            self.cafile = Some(with_home(value));
         } else if is_registry(key) {
             self.settings.extend(without_credentials(value).map(|url| (key.to_owned(), url)));
         } else if CARRIED.contains(&key) && !value.contains(char::is_control) {
@@ -99,7 +98,7 @@ mod tests {
     fn registries_come_along_without_any_credential() {
         let mut npmrc = Npmrc::default();
         npmrc.read(
-            "\u{feff}registry = \"https://ann:secret@mirror.test/npm/?key=secret\" ; ours\r\n\
+            "registry = \"https://ann:secret@mirror.test/npm/?key=secret\" ; ours\r\n\
              @corp:registry=https://corp.test/\r\n//corp.test/:_authToken=secret\r\n_auth=secret\r\n\
              # fund=true\r\nsave-exact=true\r\nkey=secret\r\nhttps-proxy=http://a:secret@proxy.test\r\n",
         );
@@ -107,5 +106,13 @@ mod tests {
             npmrc.render(),
             "@corp:registry=https://corp.test/\nregistry=https://mirror.test/npm/\nsave-exact=true\n"
         );
+    }
+
+    #[test]
+    fn a_file_is_read_as_npm_reads_it() {
+        let mut npmrc = Npmrc::default();
+        npmrc.read(&decoded(b"\xef\xbb\xbffund=false\r; caf\xe9\rsave-exact\rcafile = ~/ca.pem"));
+        assert_eq!(npmrc.render(), "fund=false\nsave-exact=true\n");
+        assert_eq!(npmrc.cafile, Some(user_home().unwrap().join("ca.pem")));
     }
 }

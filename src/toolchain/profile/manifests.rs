@@ -3,6 +3,7 @@
 use color_eyre::eyre::{OptionExt, Result, eyre};
 use serde_json::Value;
 
+use crate::base::text::line_at;
 use crate::toolchain::catalog::{self, Toolchain};
 use crate::toolchain::devcontainer::jsonc;
 use crate::toolchain::pin::{Pin, dotted, numbers};
@@ -38,7 +39,7 @@ const NODE_NAMES: &[&str] = &[
 ];
 
 pub fn pin_of(word: &str) -> Result<Option<Pin>, String> {
-    let lower = word.to_lowercase();
+    let lower = word.trim().to_lowercase();
     if ANY_VERSION.contains(&&*lower) {
         return Ok(None);
     }
@@ -48,17 +49,21 @@ pub fn pin_of(word: &str) -> Result<Option<Pin>, String> {
 }
 
 fn claim(name: &str, pin: Result<Option<Pin>, String>) -> Vec<Claim> {
-    catalog::named(name).map(|toolchain| (toolchain, pin)).into_iter().collect()
+    catalog::named(&name.to_lowercase()).map(|toolchain| (toolchain, pin)).into_iter().collect()
 }
 
 /// The words of each line that has any, without comments.
 fn lines<'a>(text: &'a str, comment: &'a str) -> impl Iterator<Item = Vec<&'a str>> {
-    let code = text.lines().map(move |line| line.split(comment).next().unwrap_or_default());
+    let code =
+        text.split(['\r', '\n']).map(move |line| line.split(comment).next().unwrap_or_default());
     code.map(|line| line.split_whitespace().collect::<Vec<_>>()).filter(|words| !words.is_empty())
 }
 
 fn table(text: &str) -> Result<toml::Table> {
-    text.parse().map_err(|error: toml::de::Error| eyre!("{}", error.message().trim_end()))
+    text.parse().map_err(|error: toml::de::Error| {
+        let line = line_at(text.as_bytes(), error.span().map_or(0, |span| span.start));
+        eyre!("line {line}: {}", error.message().trim_end())
+    })
 }
 
 fn version_file(name: &str, text: &str) -> Result<Vec<Claim>> {

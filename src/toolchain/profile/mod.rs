@@ -13,7 +13,7 @@ use super::pin::Pin;
 use super::store::Request;
 use super::wish::Wish;
 use crate::base::dir::{Dir, kind};
-use crate::base::text::{counted, printable, size};
+use crate::base::text::{counted, decoded, printable, size};
 use crate::base::walk::{Folder, walk};
 use crate::project::{Config, Project};
 
@@ -214,16 +214,11 @@ pub(super) fn read_text(folder: &Dir, name: &str) -> Result<String> {
     } else if stat.st_size as u64 > LARGEST_FILE {
         bail!("it is larger than {}", size(LARGEST_FILE));
     }
-    let bytes = folder.read(name, LARGEST_FILE)?;
-    let text = match bytes.strip_prefix(b"\xff\xfe") {
-        // As `>` writes it in Windows PowerShell.
-        Some(wide) => {
-            let units = wide.as_chunks().0.iter().map(|pair| u16::from_le_bytes(*pair));
-            String::from_utf16_lossy(&units.collect::<Vec<_>>())
-        }
-        None => String::from_utf8_lossy(&bytes).into_owned(),
-    };
-    Ok(text.trim_start_matches('\u{feff}').to_owned())
+    let text = decoded(&folder.read(name, LARGEST_FILE)?);
+    if text.contains('\0') {
+        bail!("it is not UTF-8 text");
+    }
+    Ok(text)
 }
 
 #[cfg(test)]

@@ -52,3 +52,34 @@ fn what_cannot_be_read_or_honoured_is_named() {
     assert!(remarks[1].starts_with("cannot read package.json: EOF"), "{remarks:?}");
     assert_eq!(remarks[2], "old/.node-version pins JavaScript 18, but .nvmrc comes first");
 }
+
+#[test]
+fn pins_are_read_as_people_save_them() {
+    for (file, text, need) in [
+        (".tool-versions", "ruby 3.2.0\rNodeJS V20.1.0\r", "JavaScript (20.1.0 in .tool-versions)"),
+        (".python-version", "\u{feff}3.12 \r\n3.11\r\n", "Python (3.12 in .python-version)"),
+        ("go.mod", "\u{feff}module a\r\ngo 1.22\r\n", "Go (1.22 or later in go.mod)"),
+        ("rust-toolchain", "\u{feff}toolchain.channel = '1.85 '", "Rust (1.85 in rust-toolchain)"),
+        (
+            ".devcontainer.json",
+            "\u{feff}{\"features\": {\"a.test/Node:1\": {\"version\": 20}}}\r\n",
+            "JavaScript (20 in devcontainer.json)",
+        ),
+    ] {
+        let (needs, remarks) = profile(&[(file, text)]);
+        assert_eq!((needs[0].as_str(), remarks), (need, Vec::new()));
+    }
+}
+
+#[test]
+fn a_refusal_names_its_cause() {
+    let huge = "\n".repeat(LARGEST_FILE as usize + 1);
+    for (file, text, cause) in [
+        ("go.mod", "g\0o\0", "it is not UTF-8 text"),
+        ("pyproject.toml", "[project]\r\nname = shop\r\n", "line 2: "),
+        ("package.json", &huge, "it is larger than 16.0 MiB"),
+    ] {
+        let (_, remarks) = profile(&[(file, text)]);
+        assert!(remarks[0].starts_with(&format!("cannot read {file}: {cause}")), "{remarks:?}");
+    }
+}
