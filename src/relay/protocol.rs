@@ -8,6 +8,8 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use super::wire::at_most;
+
 /// Where a box finds the SafeDev program that is its relay and its shims.
 pub const GUEST_PROGRAM: &str = "/run/safedev/relay";
 /// The argument that makes it a relay on its standard input and output.
@@ -30,6 +32,12 @@ pub const DEV_ID: u32 = 1000;
 /// The port on the box's loopback of the HTTP proxy, and of every redirected connection.
 pub const PROXY_PORT: u16 = 31280;
 pub const NAME_SERVER: Ipv4Addr = Ipv4Addr::new(127, 0, 0, 53);
+
+/// An empty word takes a byte or two in a frame and 24 in memory, so lists that the keeper holds on to
+/// are bounded by their count too. The relay's own reports stay below these.
+const MOST_REPORTED_WORDS: usize = 2048;
+const MOST_ANCESTORS: usize = 128;
+const MOST_SHIM_ARGUMENTS: usize = 100_000;
 
 /// Names a request, and the program that a `Spawn` request started.
 pub type RequestId = u64;
@@ -183,6 +191,7 @@ pub struct Process {
     pub pid: u32,
     pub parent: u32,
     pub session: u32,
+    #[serde(deserialize_with = "at_most::<MOST_REPORTED_WORDS, _, _>")]
     pub argv: Vec<String>,
     pub rss_bytes: u64,
     pub cpu_time_ms: u64,
@@ -193,6 +202,7 @@ pub struct Process {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Listener {
     pub port: u16,
+    #[serde(deserialize_with = "at_most::<MOST_REPORTED_WORDS, _, _>")]
     pub argv: Vec<String>,
 }
 
@@ -200,6 +210,7 @@ pub struct Listener {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Origin {
     /// The process, then its ancestors. Empty when it could not be found.
+    #[serde(deserialize_with = "at_most::<MOST_ANCESTORS, _, _>")]
     pub lineage: Vec<Process>,
     pub job: Option<RequestId>,
 }
@@ -237,6 +248,7 @@ pub enum WardenReport {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct ShimCall {
     pub program: String,
+    #[serde(deserialize_with = "at_most::<MOST_SHIM_ARGUMENTS, _, _>")]
     pub args: Vec<OsString>,
     pub directory: PathBuf,
 }

@@ -4,7 +4,9 @@
 //! byte) and a postcard payload.
 
 use std::collections::VecDeque;
+use std::fmt;
 use std::io::{self, ErrorKind, IoSlice, IoSliceMut};
+use std::marker::PhantomData;
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 
@@ -13,8 +15,8 @@ use rustix::net::{
     RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
     SendAncillaryMessage, SendFlags, recvmsg, sendmsg,
 };
-use serde::Serialize;
-use serde::de::DeserializeOwned;
+use serde::de::{self, DeserializeOwned, SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer, Serialize};
 
 const HEADER: usize = 5;
 pub const MOST_DESCRIPTORS: usize = 3;
@@ -147,6 +149,34 @@ impl Inbox {
     }
 }
 
+/// Reads a list, and gives up as soon as it is too long.
+pub(super) fn at_most<'de, const MOST: usize, D: Deserializer<'de>, T: Deserialize<'de>>(
+    list: D,
+) -> Result<Vec<T>, D::Error> {
+    struct Bounded<T>(usize, PhantomData<T>);
+
+    impl<'de, T: Deserialize<'de>> Visitor<'de> for Bounded<T> {
+        type Value = Vec<T>;
+
+        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+            write!(f, "at most {} items", self.0)
+        }
+
+        fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<Vec<T>, A::Error> {
+            let mut items = Vec::new();
+            while let Some(item) = list.next_element()? {
+                if items.len() == self.0 {
+                    return Err(de::Error::invalid_length(self.0 + 1, &self));
+                }
+                items.push(item);
+            }
+            Ok(items)
+        }
+    }
+
+    list.deserialize_seq(Bounded(MOST, PhantomData))
+}
+
 pub(super) fn invalid(cause: impl ToString) -> io::Error {
     io::Error::new(ErrorKind::InvalidData, cause.to_string())
 }
@@ -157,10 +187,10 @@ mod tests {
     use std::os::unix::net::UnixStream;
 
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::*;
-    use crate::relay::protocol::Report;
+    use crate::base::mutation::{Reads, mutated, seeded};
+    use crate::relay::protocol::{Answer, Failure, Listener, Origin, Process, Report, ShimCall};
 
     #[test]
     fn descriptors_stay_with_their_message() {
@@ -186,29 +216,112 @@ mod tests {
         assert_eq!(error.to_string(), "a message over 100 bytes");
     }
 
-    proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
-
-        #[test]
-        fn any_split_gives_the_same_messages(messages: Vec<String>, step in 1..40usize) {
-            let (ours, mut theirs) = UnixStream::pair().unwrap();
-            let stream: Vec<u8> = messages.iter().flat_map(|m| encode(m, 0).unwrap()).collect();
-            let (mut inbox, mut seen) = (Inbox::new(10_000), Vec::new());
-            for part in stream.chunks(step) {
-                theirs.write_all(part).unwrap();
-                inbox.fill(&ours).unwrap();
-                while let Some((message, _)) = inbox.take::<String>().unwrap() {
-                    seen.push(message);
+    /// Each message, encoded anew, and whether the stream broke the rules after them.
+    fn heard<T: Serialize + DeserializeOwned>(
+        stream: &[u8],
+        reads: &Reads,
+    ) -> (Vec<Vec<u8>>, bool) {
+        let (mut inbox, mut messages) = (Inbox::new(BOX_FRAME_LIMIT), Vec::new());
+        for piece in reads.split(stream) {
+            inbox.push(piece);
+            loop {
+                match inbox.take::<T>() {
+                    Ok(Some((message, _))) => messages.push(encode(&message, 0).unwrap()),
+                    Ok(None) => break,
+                    Err(_) => return (messages, true),
                 }
             }
-            prop_assert_eq!(seen, messages);
+        }
+        (messages, false)
+    }
+
+    fn process(words: usize) -> Process {
+        let argv = vec!["npm".into(); words];
+        Process {
+            pid: 9,
+            parent: 1,
+            session: 9,
+            argv,
+            rss_bytes: 1 << 30,
+            cpu_time_ms: 5,
+            age_ms: 7,
+        }
+    }
+
+    fn shim_call(words: usize) -> Vec<u8> {
+        let (program, directory) = ("npm".into(), "/workspaces/shop".into());
+        encode(&ShimCall { program, args: vec!["i".into(); words], directory }, 0).unwrap()
+    }
+
+    fn reports() -> Vec<Vec<u8>> {
+        let reply = |outcome| Report::Reply { id: 300, outcome };
+        let reports = [
+            reply(Ok(Answer::Processes(vec![process(1), process(3)]))),
+            reply(Ok(Answer::Listeners(vec![Listener { port: 80, argv: process(2).argv }]))),
+            reply(Err(Failure { message: "no é".into(), status: 127 })),
+            Report::Exited { job: 1, status: -1 },
+            Report::Connection { to: "[2001:db8::1]:443".parse().unwrap(), from_port: 40_000 },
+            Report::Query { from: "192.0.2.1:53".parse().unwrap(), packet: vec![7; 20] },
+            Report::Shim(Origin { lineage: vec![process(2)], job: Some(4) }),
+        ];
+        reports.iter().map(|report| encode(report, 0).unwrap()).collect()
+    }
+
+    /// The header is made to fit, so that the damage reaches the decoder.
+    fn damaged_frame(frames: &[Vec<u8>]) -> impl Strategy<Value = Vec<u8>> + use<> {
+        let payloads: Vec<_> = frames.iter().map(|frame| frame[HEADER..].to_vec()).collect();
+        mutated(&payloads).prop_map(|payload| {
+            [&(payload.len() as u32).to_le_bytes()[..], &[0], &payload].concat()
+        })
+    }
+
+    fn is_refused_or_reads_back<T: Serialize + DeserializeOwned>(frame: &[u8]) -> bool {
+        match heard::<T>(frame, &Reads::whole()) {
+            (messages, true) => messages.is_empty(),
+            (messages, false) => {
+                messages[0].len() <= frame.len()
+                    && heard::<T>(&messages[0], &Reads::whole()) == (messages, false)
+            }
+        }
+    }
+
+    #[test]
+    fn lists_that_would_swell_in_memory_are_refused() {
+        let is_refused = |words, ancestors| {
+            let report =
+                Report::Shim(Origin { lineage: vec![process(words); ancestors], job: None });
+            heard::<Report>(&encode(&report, 0).unwrap(), &Reads::whole()).1
+        };
+        assert_eq!(
+            [is_refused(1025, 64), is_refused(2049, 1), is_refused(1, 129)],
+            [false, true, true]
+        );
+        let is_refused = |words| heard::<ShimCall>(&shim_call(words), &Reads::whole()).1;
+        assert_eq!([100_000, 100_001].map(is_refused), [false, true]);
+    }
+
+    proptest! {
+        #![proptest_config(seeded(1000))]
+
+        #[test]
+        fn any_split_gives_the_same_messages(messages: Vec<u64>, reads in Reads::any()) {
+            let frames: Vec<_> = messages.iter().map(|it| encode(it, 0).unwrap()).collect();
+            prop_assert_eq!(heard::<u64>(&frames.concat(), &reads), (frames, false));
         }
 
         #[test]
-        fn a_garbled_report_is_an_error_or_a_report(payload: Vec<u8>) {
-            let mut inbox = Inbox::new(BOX_FRAME_LIMIT);
-            inbox.bytes = [&(payload.len() as u32).to_le_bytes()[..], &[0], &payload].concat();
-            prop_assert!(!matches!(inbox.take::<Report>(), Ok(None)));
+        fn a_damaged_stream_ends_the_same_however_it_is_split(
+            stream in mutated(&[reports().concat()]), reads in Reads::any()
+        ) {
+            prop_assert_eq!(heard::<Report>(&stream, &reads), heard::<Report>(&stream, &Reads::whole()));
+        }
+
+        #[test]
+        fn a_damaged_message_is_refused_or_reads_back(
+            report in damaged_frame(&reports()), call in damaged_frame(&[shim_call(3)])
+        ) {
+            prop_assert!(is_refused_or_reads_back::<Report>(&report));
+            prop_assert!(is_refused_or_reads_back::<ShimCall>(&call));
         }
     }
 }

@@ -6,9 +6,9 @@ use std::net::Shutdown;
 use std::sync::mpsc::{Receiver, channel};
 
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 
 use super::*;
+use crate::base::mutation::{Reads, mutated, seeded};
 use crate::relay::wire::{self, BOX_FRAME_LIMIT, Inbox};
 
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -199,7 +199,7 @@ fn any_frame() -> impl Strategy<Value = Frame> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 24, ..Default::default() })]
+    #![proptest_config(seeded(24))]
 
     /// Each answer is sent only after its question has ended, so half-close is needed throughout.
     #[test]
@@ -241,5 +241,46 @@ proptest! {
         while rogue.to_host.write_all(&[0xff; CHUNK]).is_ok() {}
         prop_assert!(!rogue.fault().is_empty());
         all_of(rogue.from_host);
+    }
+}
+
+fn conversation() -> Vec<u8> {
+    let frames = [
+        Frame::Link(b"opens two".to_vec(), 2),
+        Frame::Channel(0, Event::Data(b"data".to_vec())),
+        Frame::Channel(1, Event::Credit(WINDOW)),
+        Frame::Link(b"opens none".to_vec(), 0),
+        Frame::Channel(0, Event::Finished),
+        Frame::Channel(1, Event::Refused),
+        Frame::Link(b"opens one".to_vec(), 1),
+    ];
+    frames.iter().flat_map(|frame| wire::encode(frame, 0).unwrap()).collect()
+}
+
+/// What reaches the keeper of a stream that ends in a fault, and that fault.
+fn outcome(stream: &[u8], reads: &Reads) -> (Vec<u8>, String) {
+    let mut rogue = Rogue::new();
+    let keeper = rogue.keeper.try_clone().unwrap();
+    let heard = thread::spawn(|| all_of(keeper));
+    reads.split(stream).for_each(|piece| _ = rogue.to_host.write_all(piece));
+    while rogue.to_host.write_all(&[0xff; CHUNK]).is_ok() {}
+    (heard.join().unwrap(), rogue.fault())
+}
+
+#[test]
+fn the_link_gets_its_own_bytes_and_no_channels() {
+    let (heard, fault) = outcome(&conversation(), &Reads::of(3));
+    assert_eq!(heard, b"opens twoopens noneopens one");
+    assert!(fault.starts_with("a message over"), "{fault}");
+}
+
+proptest! {
+    #![proptest_config(seeded(200))]
+
+    #[test]
+    fn a_damaged_stream_ends_the_same_however_it_is_split(
+        stream in mutated(&[conversation()]), reads in Reads::any()
+    ) {
+        prop_assert_eq!(outcome(&stream, &reads), outcome(&stream, &Reads::whole()));
     }
 }
