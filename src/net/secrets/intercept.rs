@@ -129,7 +129,7 @@ impl<L: Lender> Session<L> {
             )));
         }
         let mut taken = None;
-        if head.uri.path().ends_with("/git-receive-pack") {
+        if push::is_at(head.uri.path()) {
             let protected = self.lender.protected_branches();
             if !protected.is_empty() {
                 taken = Some(push::check(&mut rest, &protected).await.map_err(refused)?);
@@ -141,7 +141,7 @@ impl<L: Lender> Session<L> {
             head.headers
                 .insert(header::ACCEPT_ENCODING, header::HeaderValue::from_static("identity"));
         }
-        let request = Request::from_parts(head, Masked { taken, rest, mask: Mask::default() });
+        let request = Request::from_parts(head, Masked::new(taken, rest, Mask::default()));
         let sent = async { server.ready().await.and(Ok(server))?.send_request(request).await };
         let mut response =
             sent.await.map_err(|error| failed(format!("{} failed: {error}", self.target)))?;
@@ -149,12 +149,8 @@ impl<L: Lender> Session<L> {
             *lock(&self.upgrades) = Some([program_upgrade, upgrade::on(&mut response)]);
         }
         let mask = Mask::new(secrets);
-        for value in response.headers_mut().values_mut() {
-            let mut bytes = value.as_bytes().to_vec();
-            mask.blot(&mut bytes);
-            *value = header::HeaderValue::from_bytes(&bytes)
-                .map_err(|error| failed(error.to_string()))?;
-        }
-        Ok(response.map(|rest| Masked { taken: None, rest, mask }))
+        let (mut head, rest) = response.into_parts();
+        mask.blot_head(&mut head);
+        Ok(Response::from_parts(head, Masked::new(None, rest, mask)))
     }
 }
