@@ -11,6 +11,8 @@ use tokio::net::UdpSocket;
 use super::Host;
 
 const HEADER: usize = 12;
+/// With the length of each label, and the empty one at the end.
+const LONGEST_NAME: usize = 255;
 const A: u16 = 1;
 const AAAA: u16 = 28;
 const INTERNET: u16 = 1;
@@ -51,8 +53,12 @@ impl Query {
         let (mut labels, mut rest) = (Vec::new(), body);
         while let (length @ 1..64, after) = rest.split_first().map(|(n, after)| (*n, after))? {
             let (label, after) = after.split_at_checked(length.into())?;
-            labels.push(str::from_utf8(label).ok().filter(|label| !label.contains('.')));
+            // Beyond ASCII there are other dots, and letters that would be mapped to plain ones.
+            labels.push(str::from_utf8(label).ok().filter(|it| it.is_ascii() && !it.contains('.')));
             rest = after;
+            if body.len() - rest.len() >= LONGEST_NAME {
+                return None;
+            }
         }
         let &[0, k1, k2, c1, c2] = rest.first_chunk()? else { return None };
         let is_plain_query = flags & 0xf8 == 0 && u16::from_be_bytes([c1, c2]) == INTERNET;
@@ -106,15 +112,18 @@ impl Query {
         socket.connect((server, 53)).await?;
 
         let mut packet = [&self.id[..], &[1, 0, 0, 1, 0, 0, 0, 0, 0, 0]].concat();
-        for label in name.split('.').chain([""]) {
-            packet.extend([&[label.len() as u8], label.as_bytes()].concat());
-        }
+        packet.extend(on_the_wire(name));
         packet.extend([self.kind, INTERNET].map(u16::to_be_bytes).concat());
         socket.send(&packet).await?;
         let mut answer = Vec::with_capacity(4096);
         tokio::time::timeout(TIME_TO_RESOLVE, socket.recv_buf(&mut answer)).await??;
         Ok(answer)
     }
+}
+
+fn on_the_wire(name: &str) -> Vec<u8> {
+    let labels = name.split('.').chain([""]);
+    labels.flat_map(|label| [&[label.len() as u8], label.as_bytes()].concat()).collect()
 }
 
 #[derive(Default)]
@@ -157,9 +166,9 @@ impl StandIns {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::*;
+    use crate::base::mutation::{mutated, seeded};
 
     fn packet(name: &[u8], kind: u8) -> Vec<u8> {
         [&[7, 9, 1, 0, 0, 1, 0, 0, 0, 0, 0, 0], name, &[0, 0, kind, 0, 1]].concat()
@@ -179,10 +188,25 @@ mod tests {
 
     #[test]
     fn what_a_rule_might_read_otherwise_is_no_name() {
-        for typed in [&b"\x06a.test"[..], b"\x02a\0\x04test", b"\x0210\x011", b"\x01\xff", b""] {
+        for typed in [
+            &b"\x06a.test"[..],
+            b"\x02a\0\x04test",
+            b"\x0210\x011",
+            b"\x01\xff",
+            b"",
+            b"\x05a%2eb",
+            "\x05a\u{3002}b".as_bytes(),
+        ] {
             assert_eq!(Query::parse(&packet(typed, 1)).unwrap().name, None, "{typed:?}");
         }
         assert_eq!(Query::parse(&packet(b"\xc0\x0c", 1)), None);
+    }
+
+    #[test]
+    fn a_name_over_the_protocols_limit_gets_no_answer() {
+        let query = |labels| Query::parse(&packet(&b"\x01a".repeat(labels), 1));
+        assert_eq!(query(127).unwrap().name.unwrap().len(), 253);
+        assert_eq!(query(128), None);
     }
 
     #[test]
@@ -200,22 +224,30 @@ mod tests {
         assert_eq!((stand_ins.names.len(), stand_ins.addresses.len()), (MOST_NAMES, MOST_NAMES));
     }
 
+    fn packets() -> [Vec<u8>; 4] {
+        [
+            packet(b"\x03www\x01A\x04test", 1),
+            packet(b"\x01a\x09localhost", 28),
+            packet(b"\x08_mongodb\x04_tcp\x01a\x04test", 33),
+            packet(b"\x011\x012\x010\x03192\x07in-addr\x04arpa", 12),
+        ]
+    }
+
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 4000, ..Default::default() })]
+        #![proptest_config(seeded(4000))]
 
         #[test]
-        fn any_packet_gets_its_own_question_back_or_nothing(
-            changes in prop::collection::vec((0..40_usize, any::<u8>()), 0..4), length in 0..40_usize
-        ) {
-            let mut bytes = packet(b"\x03www\x01a\x04test", 1);
-            bytes.resize(length, 0);
-            for (at, byte) in changes.into_iter().filter(|(at, _)| *at < length) {
-                bytes[at] = byte;
-            }
-            if let Some(query) = Query::parse(&bytes) {
-                let answer = query.answer_from(&mut StandIns::default());
-                prop_assert!(bytes[HEADER..].starts_with(&query.question));
-                prop_assert!(answer[HEADER..].starts_with(&query.question));
+        fn any_packet_gets_a_short_answer_about_its_own_name(bytes in mutated(&packets())) {
+            let Some(query) = Query::parse(&bytes) else { return Ok(()) };
+            let mut stand_ins = StandIns::default();
+            let answer = query.answer_from(&mut stand_ins);
+            prop_assert!(answer.len() <= 512 && answer[..2] == bytes[..2]);
+            prop_assert!(bytes[HEADER..].starts_with(&query.question));
+            prop_assert!(answer[HEADER..].starts_with(&query.question));
+            prop_assert_eq!(Query::parse(&answer), None);
+            prop_assert!(stand_ins.names.iter().all(|name| Some(name) == query.name.as_ref()));
+            if let Some(name) = &query.name {
+                prop_assert!(query.question.to_ascii_lowercase().starts_with(&on_the_wire(name)));
             }
         }
     }

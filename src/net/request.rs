@@ -47,15 +47,18 @@ pub fn is_http(opening: &[u8]) -> bool {
 
 /// The error is for the program.
 pub async fn read(stream: &mut (impl AsyncRead + Unpin)) -> Result<ProxyRequest, String> {
-    let mut bytes = Vec::with_capacity(1024);
+    let (mut bytes, mut has_begun) = (Vec::with_capacity(1024), false);
+    let mut stream = stream.take(LONGEST_HEAD as u64);
     let head = async {
-        while bytes.len() <= LONGEST_HEAD {
+        while bytes.len() < LONGEST_HEAD {
             let parsed = bytes.len();
             if !matches!(stream.read_buf(&mut bytes).await, Ok(1..)) {
                 return Err("the request ended early".to_owned());
             }
-            // Parsing again for each byte of a slow sender would take quadratic time.
-            if (parsed == 0 || bytes[parsed..].contains(&b'\n'))
+            // Parsing again for each byte of a slow sender would take quadratic time, and so would
+            // parsing for each of the empty lines that may come first.
+            has_begun |= bytes[parsed..].iter().any(|byte| !b"\r\n".contains(byte));
+            if (parsed == 0 || has_begun && bytes[parsed..].contains(&b'\n'))
                 && let Some(request) = parse(&bytes)?
             {
                 return Ok(request);
@@ -125,10 +128,14 @@ pub fn failure(code: u16, reason: &str) -> Vec<u8> {
 
 #[cfg(test)]
 mod tests {
+    use std::pin::Pin;
+    use std::task::{Context, Poll};
+
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
+    use tokio::io::ReadBuf;
 
     use super::*;
+    use crate::base::mutation::{Reads, mutated, seeded};
 
     #[test]
     fn a_plain_request_goes_on_without_what_was_meant_for_the_proxy() {
@@ -150,16 +157,84 @@ mod tests {
         assert!(answer.starts_with("HTTP/1.1 403 safedev: a  Set-Cookie: b\r\nContent-Type"));
     }
 
+    /// Gives at most one piece to each read. The next is the last.
+    struct Pieces<'a>(Vec<&'a [u8]>);
+
+    impl AsyncRead for Pieces<'_> {
+        fn poll_read(
+            mut self: Pin<&mut Self>,
+            _: &mut Context<'_>,
+            buffer: &mut ReadBuf<'_>,
+        ) -> Poll<std::io::Result<()>> {
+            let piece = self.0.pop().unwrap_or_default();
+            let (now, later) = piece.split_at(piece.len().min(buffer.remaining()));
+            buffer.put_slice(now);
+            self.0.extend(Some(later).filter(|later| !later.is_empty()));
+            Poll::Ready(Ok(()))
+        }
+    }
+
+    /// With all that follows the head in its opening.
+    fn received(bytes: &[u8], reads: &Reads) -> Result<ProxyRequest, String> {
+        let mut stream = Pieces(reads.split(bytes).collect());
+        stream.0.reverse();
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap();
+        let mut request = runtime.block_on(read(&mut stream))?;
+        request.opening.extend(stream.0.into_iter().rev().flatten());
+        Ok(request)
+    }
+
+    #[test]
+    fn the_limit_on_a_head_is_exact_however_it_arrives() {
+        let head = b"CONNECT a.test:443 HTTP/1.1\r\n\r\n";
+        for reads in [Reads::whole(), Reads::of(1), Reads::of(1000)] {
+            let padded = |to| received(&[&vec![b'\n'; to - head.len()][..], head].concat(), &reads);
+            assert_eq!(padded(LONGEST_HEAD).unwrap().form, Form::Tunnel);
+            assert_eq!(
+                padded(LONGEST_HEAD + 1).unwrap_err(),
+                "the request's head is over 65536 bytes"
+            );
+        }
+    }
+
+    const REQUESTS: &[&str] = &[
+        "CONNECT a.test:443 HTTP/1.1\r\nHost: a.test:443\r\n\r\nhello",
+        "\r\nGET http://u:p@[2001:db8::1]:81?q=http://b.test/ HTTP/1.0\nProxy-Authorization: x\n\n",
+        "POST http://a.test/é HTTP/1.1\r\nContent-Length: 4\r\nConnection: keep-alive\r\n\r\nbodyGET",
+        "PUT HTTP://A.test HTTP/1.1\r\nTransfer-Encoding: chunked\r\nContent-Length: 1\r\n\r\n0\r\n\r\n",
+        "GET http://a.test/ws HTTP/1.1\r\nUpgrade: websocket\r\nProxy-Connection: close\r\n\r\n",
+    ];
+
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+        #![proptest_config(seeded(2000))]
 
         #[test]
-        fn whatever_is_accepted_has_a_target_that_reads_back(
-            start in "(CONNECT |GET http://)", uri in r"[a-cA-C0-9.:@\[\]/?%é]{0,16}"
-        ) {
-            if let Ok(Some(request)) = parse(format!("{start}{uri} HTTP/1.1\r\n\r\n").as_bytes()) {
-                prop_assert_eq!(Target::parse(&request.target.to_string(), None), Ok(request.target));
+        fn any_split_gives_the_same_request(bytes in mutated(REQUESTS), reads in Reads::any()) {
+            prop_assert_eq!(received(&bytes, &reads).ok(), received(&bytes, &Reads::whole()).ok());
+        }
+
+        #[test]
+        fn the_next_hop_reads_one_request_for_the_host_that_was_judged(bytes in mutated(REQUESTS)) {
+            let Ok(Some(mut request)) = parse(&bytes) else { return Ok(()) };
+            let Form::Plain { length } = request.form else { return Ok(()) };
+            let mut headers = [httparse::EMPTY_HEADER; MOST_HEADERS + 1];
+            let mut sent = httparse::Request::new(&mut headers);
+            let head = sent.parse(&request.opening).unwrap().unwrap() as u64;
+            let values = |name: &str| -> Vec<_> {
+                let named = sent.headers.iter().filter(|it| it.name.eq_ignore_ascii_case(name));
+                named.map(|it| String::from_utf8_lossy(it.value).into_owned()).collect()
+            };
+            prop_assert!(values("proxy-authorization").is_empty());
+            prop_assert_eq!(values("connection").len(), 1);
+            if let Some(length) = length {
+                let declared = values("content-length").concat();
+                prop_assert_eq!(length - head, declared.parse().unwrap_or(0));
+                prop_assert!(values("transfer-encoding").is_empty());
+                prop_assert_eq!(values("connection"), ["close"]);
             }
+            request.readdress();
+            let line = String::from_utf8_lossy(&request.opening);
+            prop_assert_eq!(Target::of_url(line.split(' ').nth(1).unwrap()), Some(request.target));
         }
     }
 }

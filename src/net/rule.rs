@@ -4,10 +4,10 @@ use std::fmt;
 use std::net::SocketAddr;
 use std::str::FromStr;
 
-use ipnet::IpNet;
+use ipnet::{IpNet, Ipv4Net};
 use serde::{Deserialize, Serialize};
 
-use super::target::split_port;
+use super::target::{parse_port, split_port};
 use super::{Class, Host, Target};
 use crate::base::text::printable;
 
@@ -126,15 +126,22 @@ impl Place {
             let range = text.trim_matches(['[', ']']).parse::<IpNet>().map_err(|_| {
                 format!("{shown} is not a range like 10.0.0.0/8, and a rule cannot name a path")
             })?;
-            return Ok(match range.trunc() {
+            return Ok(match canonical(range.trunc()) {
                 single if single.prefix_len() == single.max_prefix_len() => {
-                    Self::of(Host::Address(single.addr().to_canonical()))
+                    Self::of(Host::Address(single.addr()))
                 }
                 range => Self::Range(range),
             });
         }
         text.parse().map(Self::of)
     }
+}
+
+/// Addresses are judged as IPv4 where they map one, so a range of those has to be IPv4 too.
+fn canonical(range: IpNet) -> IpNet {
+    let IpNet::V6(wide) = range else { return range };
+    let mapped = wide.addr().to_ipv4_mapped().zip(wide.prefix_len().checked_sub(96));
+    mapped.and_then(|(start, length)| Ipv4Net::new(start, length).ok()).map_or(range, IpNet::V4)
 }
 
 impl FromStr for Rule {
@@ -146,7 +153,8 @@ impl FromStr for Rule {
             let no_host = |_| "that URL names no host".to_owned();
             let url = url::Url::parse(text).map_err(no_host)?;
             let place = Place::parse(url.host_str().unwrap_or_default())?;
-            return Ok(Self { place, port: url.port_or_known_default() });
+            let port = url.port_or_known_default().map(|port| parse_port(&port.to_string()));
+            return Ok(Self { place, port: port.transpose()? });
         }
         let (place, port) = split_port(text.trim_end_matches('/'))?;
         Ok(Self { place: Place::parse(place)?, port })
@@ -186,9 +194,9 @@ impl From<Rule> for String {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::*;
+    use crate::base::mutation::{mutated, seeded};
 
     fn rule(text: &str) -> Rule {
         text.parse().unwrap()
@@ -205,6 +213,7 @@ mod tests {
             ("127.0.0.1:8899", "localhost:8899"),
             ("[::1]:8899", "localhost:8899"),
             ("fd00::/8", "[fd00::/8]"),
+            ("::ffff:10.0.0.0/104", "10.0.0.0/8"),
         ] {
             assert_eq!(rule(typed).to_string(), read);
         }
@@ -217,6 +226,7 @@ mod tests {
             ("a.*.test", "whole labels"),
             ("example.test/path", "cannot name a path"),
             ("example.test:0", "not a port"),
+            ("http://example.test:0", "not a port"),
             ("example.test:https", "not a port"),
             ("169.254.169.254", "no rule can open"),
             ("169.254.0.0/16", "no rule can open"),
@@ -228,13 +238,26 @@ mod tests {
         }
     }
 
+    const RULES: &[&str] = &[
+        "*.Bücher.test:443",
+        "https://user@a.test:80/path",
+        "postgres://[::1]:5432/shop",
+        "10.1.2.3/8:5432",
+        "[fd00::/8]:22",
+        "::ffff:192.0.2.0/120",
+        "localhost:3000",
+    ];
+
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+        #![proptest_config(seeded(2000))]
 
         #[test]
-        fn a_rule_reads_back_as_it_is_shown(typed in r"(\*\.|\[)?[a-fA-F0-9.:é]{1,12}(/[0-9]{1,2})?\]?(:[0-9]{1,4})?") {
-            if let Ok(parsed) = typed.parse::<Rule>() {
-                prop_assert_eq!(rule(&parsed.to_string()), parsed);
+        fn a_rule_reads_back_and_matches_what_it_names(typed in mutated(RULES)) {
+            let Ok(parsed) = String::from_utf8_lossy(&typed).parse::<Rule>() else { return Ok(()) };
+            prop_assert_eq!(&rule(&parsed.to_string()), &parsed);
+            if let Place::Range(range) = parsed.place {
+                let first = SocketAddr::new(range.addr().to_canonical(), parsed.port.unwrap_or(1));
+                prop_assert!(parsed.matches_address(first, Class::Public));
             }
         }
 

@@ -29,6 +29,10 @@ impl FromStr for Host {
         if let Ok(address) = text.parse::<IpAddr>() {
             return Ok(Self::Address(address.to_canonical()));
         }
+        // A URL's parser would decode it, and a resolver or a server would not.
+        if text.contains('%') {
+            return Err(invalid());
+        }
         // This reads `0x7f.1` and its kin as addresses, as the C library's resolver would.
         match url::Host::parse(text).map_err(|_| invalid())? {
             url::Host::Ipv4(address) => Ok(Self::Address(address.into())),
@@ -71,7 +75,8 @@ impl Target {
 
     pub fn of_url(url: &str) -> Option<Self> {
         let url = url::Url::parse(url).ok()?;
-        Some(Self { host: url.host_str()?.parse().ok()?, port: url.port_or_known_default()? })
+        let port = url.port_or_known_default().filter(|port| *port != 0)?;
+        Some(Self { host: url.host_str()?.parse().ok()?, port })
     }
 
     /// Sends a query if the host is a name, so call it only for a name that policy accepts.
@@ -97,16 +102,23 @@ pub(super) fn split_port(text: &str) -> Result<(&str, Option<u16>), String> {
     let is_bare_v6 = text.matches(':').count() > 1 && !text.contains("]:");
     match text.rsplit_once(':').filter(|_| !is_bare_v6) {
         None => Ok((text, None)),
-        Some((host, port)) => match port.parse() {
-            Ok(port @ 1..) => Ok((host, Some(port))),
-            _ => Err(format!("\"{}\" is not a port from 1 to 65535", printable(port))),
-        },
+        Some((host, port)) => Ok((host, Some(parse_port(port)?))),
+    }
+}
+
+pub(super) fn parse_port(text: &str) -> Result<u16, String> {
+    match text.parse() {
+        Ok(port @ 1..) if !text.starts_with('+') => Ok(port),
+        _ => Err(format!("\"{}\" is not a port from 1 to 65535", printable(text))),
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
+    use crate::base::mutation::{mutated, seeded};
 
     #[test]
     fn every_spelling_of_a_host_reads_the_same() {
@@ -134,10 +146,48 @@ mod tests {
             "a.test\0.b.test",
             "a b",
             "a%00",
+            "a%2etest",
             "*.test",
             "1.2.3.4.5",
         ] {
             assert!(typed.parse::<Host>().is_err(), "{typed:?}");
+        }
+    }
+
+    #[test]
+    fn a_port_is_a_plain_number_above_zero() {
+        assert_eq!(Target::of_url("http://a.test:0/"), None);
+        assert!(Target::parse("a.test:+443", None).unwrap_err().contains("not a port"));
+    }
+
+    const AUTHORITIES: &[&str] = &[
+        "Www.a-b.test.:443",
+        "bücher.test",
+        "xn--bcher-kva.test:80",
+        "0x7f.0.01:8080",
+        "192.0.2.1",
+        "[::ffff:192.0.2.1]:1",
+        "2001:db8::1",
+    ];
+
+    proptest! {
+        #![proptest_config(seeded(4000))]
+
+        #[test]
+        fn a_target_has_one_spelling_and_no_name_is_an_address(typed in mutated(AUTHORITIES)) {
+            let Ok(target) = Target::parse(&String::from_utf8_lossy(&typed), Some(80)) else {
+                return Ok(());
+            };
+            prop_assert_eq!(&Target::parse(&target.to_string(), None).unwrap(), &target);
+            match target.host {
+                Host::Address(address) => prop_assert_eq!(address, address.to_canonical()),
+                Host::Name(name) => {
+                    let plain = |byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-' | b'_' | b'.');
+                    prop_assert!(name.len() <= 253 && name.bytes().all(plain));
+                    let last = name.rsplit('.').next().unwrap();
+                    prop_assert!(!last.bytes().all(|byte| byte.is_ascii_digit()));
+                }
+            }
         }
     }
 }
