@@ -57,20 +57,31 @@ impl Sanitizer {
 struct Changes {
     /// The mode that entered the alternate screen.
     alternate: Option<u16>,
+    /// Some terminals keep margins for each screen, so the alternate one cannot reset these.
+    main_screen_has_margins: bool,
     /// Entries pushed on the kitty keyboard stacks of the main and the alternate screen.
     keyboard_pushes: [u16; 2],
     private_modes: BTreeSet<(u16, bool)>,
     /// The sequence that undoes each other change.
     undoers: BTreeSet<&'static str>,
-    /// Restoring a saved cursor brings its colours and character sets back.
-    saved_undoers: BTreeSet<&'static str>,
+    saved: Saved,
+}
+
+/// The changes that restoring a saved cursor may bring back.
+#[derive(Default)]
+struct Saved {
+    private_modes: BTreeSet<(u16, bool)>,
+    undoers: BTreeSet<&'static str>,
 }
 
 const PLAIN_TEXT: &str = "\x1b[0m";
 const ASCII_G0: &str = "\x1b(B";
 const ASCII_G1: &str = "\x1b)B";
 const SHIFT_IN: &str = "\x0f";
+const NO_MARGINS: &str = "\x1b7\x1b[r\x1b8";
 const SAVED_WITH_CURSOR: [&str; 4] = [PLAIN_TEXT, ASCII_G0, ASCII_G1, SHIFT_IN];
+/// Origin and wrapping.
+const MODES_SAVED_WITH_CURSOR: [u16; 2] = [6, 7];
 
 impl Changes {
     fn pass(&mut self, token: Token, out: &mut Vec<u8>) {
@@ -83,7 +94,8 @@ impl Changes {
             }
             // A real reset would also wipe the user's scrollback and settings.
             Token::Escape(b"c") => {
-                out.extend(std::mem::take(self).undo());
+                out.extend(self.undo());
+                *self = Self { saved: std::mem::take(&mut self.saved), ..Self::default() };
                 out.extend(b"\x1b[H\x1b[2J");
             }
             Token::Escape(body) if self.allows_escape(body) => out.extend([b"\x1b", body].concat()),
@@ -105,11 +117,17 @@ impl Changes {
     }
 
     fn save_or_restore_cursor(&mut self, save: bool) -> bool {
-        match save {
-            true => self
-                .saved_undoers
-                .extend(SAVED_WITH_CURSOR.iter().filter(|undoer| self.undoers.contains(*undoer))),
-            false => self.undoers.extend(&self.saved_undoers),
+        if save {
+            let modes = self.private_modes.iter();
+            self.saved
+                .private_modes
+                .extend(modes.filter(|it| MODES_SAVED_WITH_CURSOR.contains(&it.0)));
+            self.saved
+                .undoers
+                .extend(self.undoers.iter().filter(|it| SAVED_WITH_CURSOR.contains(it)));
+        } else {
+            self.private_modes.extend(&self.saved.private_modes);
+            self.undoers.extend(&self.saved.undoers);
         }
         true
     }
@@ -143,10 +161,12 @@ impl Changes {
             (0, 0, b's' | b'u') => {
                 csi.params.is_empty() && self.save_or_restore_cursor(csi.action == b's')
             }
-            (0, 0, b'm') => self.note(PLAIN_TEXT, csi.numbers().any(|number| number != 0)),
-            (0, 0, b'r') => self.note("\x1b7\x1b[r\x1b8", !csi.params.is_empty()),
+            (0, 0, b'm') => self.note(PLAIN_TEXT, has_parts || csi.numbers().any(|it| it != 0)),
+            (0, 0, b'r') => {
+                self.note(NO_MARGINS, !csi.params.is_empty() || self.main_screen_has_margins)
+            }
             (0, 0, b'h' | b'l') => csi.params == b"4" && self.note("\x1b[4l", csi.action == b'h'),
-            (0, b' ', b'q') => self.note("\x1b[0 q", first != 0),
+            (0, b' ', b'q') => csi.numbers().count() == 1 && self.note("\x1b[0 q", first != 0),
             (b'>', 0, b'm') => first == 4 && self.note("\x1b[>4m", csi.number(1) != 0),
             (0, 0, b'n') => matches!(csi.params, b"5" | b"6"),
             (0 | b'>', 0, b'c') | (b'>', 0, b'q') | (b'?', 0, b'u') => {
@@ -174,6 +194,7 @@ impl Changes {
             }
             out.extend(pop_keyboard(std::mem::take(&mut self.keyboard_pushes[1])));
             self.alternate = on.then_some(mode);
+            self.main_screen_has_margins = on && self.undoers.contains(NO_MARGINS);
             self.save_or_restore_cursor(on);
         } else if PRIVATE_MODES.contains(&(mode, on)) {
             self.private_modes.remove(&(mode, on));
@@ -207,14 +228,17 @@ impl Changes {
 
     fn undo(&self) -> Vec<u8> {
         let mut out = pop_keyboard(self.keyboard_pushes[1]);
-        let mut undoers = self.undoers.clone();
+        let (mut modes, mut undoers) = (self.private_modes.clone(), self.undoers.clone());
         if let Some(mode) = self.alternate {
             out.extend(private_mode(mode, false));
-            undoers.extend(&self.saved_undoers);
+            modes.extend(&self.saved.private_modes);
+            undoers.extend(&self.saved.undoers);
         }
         out.extend(pop_keyboard(self.keyboard_pushes[0]));
-        out.extend(self.private_modes.iter().flat_map(|&(mode, on)| private_mode(mode, on)));
-        out.extend(undoers.iter().flat_map(|undoer| undoer.bytes()));
+        out.extend(modes.iter().flat_map(|&(mode, on)| private_mode(mode, on)));
+        // It saves the cursor, so it goes last, when there is nothing left to save with it.
+        let margins = undoers.take(NO_MARGINS);
+        out.extend(undoers.iter().chain(&margins).flat_map(|undoer| undoer.bytes()));
         out
     }
 }
