@@ -1,5 +1,7 @@
 //! cargo. Any build may download, so the download is done first, as an install of its own.
 
+use std::collections::HashMap;
+
 use toml::{Table, Value};
 
 use super::words::{Words, among};
@@ -18,6 +20,8 @@ pub const CARGO: Manager = Manager {
 };
 
 const LOCKFILE: &str = "Cargo.lock";
+/// Of one crate. Comparing any number with each dependency would take quadratic time.
+const MOST_VERSIONS: usize = 100;
 const TAKE_A_VALUE: &str = "--config --color -C -Z --manifest-path --explain";
 const BUILD: &str = "build b check c test t run r bench doc d clippy fix rustc rustdoc tree metadata \
     vendor nextest package";
@@ -78,14 +82,18 @@ fn lockfile(site: &Site) -> Lockfile {
     let table = |name| site.nearest_text(name).and_then(|text| text.parse::<Table>().ok());
     let Some(lock) = table(LOCKFILE) else { return Lockfile::Missing };
     let locked = lock.get("package").and_then(Value::as_array).map_or(&[][..], Vec::as_slice);
-    let manifest = table("Cargo.toml").unwrap_or_default();
+    let Some(manifest) = table("Cargo.toml") else { return Lockfile::OutOfDate(LOCKFILE) };
+    let mut versions = HashMap::<_, Vec<_>>::new();
+    for package in locked {
+        versions.entry(field(package, "name")).or_default().extend(field(package, "version"));
+    }
     let lists = ["dependencies", "dev-dependencies", "build-dependencies"];
     let mut wanted = lists.iter().filter_map(|list| manifest.get(*list)?.as_table()).flatten();
     let is_current = wanted.all(|(name, wish)| {
         let name = field(wish, "package").unwrap_or(name);
         let range = wish.as_str().or(field(wish, "version")).unwrap_or("*");
-        let mut named = locked.iter().filter(|package| field(package, "name") == Some(name));
-        named.any(|package| fits(field(package, "version").unwrap_or_default(), range))
+        let mut named = versions.get(&Some(name)).into_iter().flatten().take(MOST_VERSIONS);
+        named.any(|version| fits(version, range))
     });
     Lockfile::judged(LOCKFILE, is_current)
 }

@@ -4,12 +4,17 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use serde::Deserialize;
+use serde_json::{Map, Value};
 
+use super::site::LARGEST_MANIFEST;
 use super::{Install, Lockfile, Site};
 use crate::base::text::printable;
 
 const INSTALL_SCRIPTS: [&str; 7] =
     ["preinstall", "install", "postinstall", "prepublish", "preprepare", "prepare", "postprepare"];
+
+/// A lockfile can name one large manifest under many spellings, so their sizes are added up too.
+const MOST_MEMBERS: usize = 10_000;
 
 /// Each dependency's range.
 pub type Wants<'a> = BTreeMap<&'a str, &'a str>;
@@ -21,20 +26,33 @@ pub struct Package {
     pub version: String,
     pub has_install_script: bool,
     pub package_manager: String,
-    pub resolutions: BTreeMap<String, serde_json::Value>,
-    scripts: BTreeMap<String, serde_json::Value>,
+    pub resolutions: BTreeMap<String, Value>,
+    scripts: BTreeMap<String, Value>,
     dependencies: BTreeMap<String, String>,
     dev_dependencies: BTreeMap<String, String>,
     optional_dependencies: BTreeMap<String, String>,
 }
 
 impl Package {
+    /// Empty where there is none, and `None` for one that cannot be read.
     pub fn at(site: &Site, folder: &Path) -> Option<Self> {
-        site.json(&folder.join("package.json"))
+        let file = folder.join("package.json");
+        if site.stat(&file).is_none() {
+            return Some(Self::default());
+        }
+        // The managers take the last of a repeated field, and pass over one of the wrong type.
+        let mut fields: Map<String, Value> = site.json(&file)?;
+        fields.retain(|key, value| match key.as_str() {
+            "name" | "version" | "packageManager" => value.is_string(),
+            "scripts" | "resolutions" => value.is_object(),
+            "hasInstallScript" => false,
+            _ => !value.is_null() && !value.as_array().is_some_and(Vec::is_empty),
+        });
+        serde_json::from_value(fields.into()).ok()
     }
 
-    pub fn nearest(site: &Site) -> Self {
-        site.nearest("package.json").and_then(|folder| Self::at(site, folder)).unwrap_or_default()
+    pub fn nearest(site: &Site) -> Option<Self> {
+        site.nearest("package.json").map_or(Some(Self::default()), |folder| Self::at(site, folder))
     }
 
     pub fn wants(&self) -> Wants<'_> {
@@ -57,7 +75,10 @@ pub fn describe(
     let lockfile = found.map_or(Lockfile::Missing, |(name, top)| {
         Lockfile::judged(name, is_current(top, &site.text(&top.join(name)).unwrap_or_default()))
     });
-    let manifest = Package::nearest(site);
+    let Some(manifest) = Package::nearest(site) else {
+        return Install::new(lockfile)
+            .caveat("SafeDev cannot read package.json, so its scripts are not listed.");
+    };
     let own = INSTALL_SCRIPTS.iter().filter_map(|name| Some((name, manifest.script(name)?)));
     let scripts = own.map(|(name, text)| printable(format!("{name}: {text}"))).collect();
     Install { scripts, ..Install::new(lockfile) }
@@ -66,9 +87,12 @@ pub fn describe(
 /// Whether a lockfile's members, by their folders, include this one and want nothing new.
 pub fn are_locked(site: &Site, top: &Path, members: BTreeMap<&str, Wants>) -> bool {
     let here = site.nearest("package.json").and_then(|at| at.strip_prefix(top).ok()?.to_str());
+    let size = |folder: &&str| Some(site.stat(&top.join(folder).join("package.json"))?.st_size);
     here.is_some_and(|here| members.contains_key(here))
+        && members.len() <= MOST_MEMBERS
+        && members.keys().filter_map(size).fold(0, i64::saturating_add) <= LARGEST_MANIFEST as i64
         && members.iter().all(|(folder, locked)| {
-            let manifest = Package::at(site, &top.join(folder)).unwrap_or_default();
+            let Some(manifest) = Package::at(site, &top.join(folder)) else { return false };
             let agrees = |(name, range): (&&str, &&str)| {
                 locked.get(name).is_some_and(|locked| locked == range || *locked == ANY_RANGE)
             };

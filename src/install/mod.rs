@@ -157,7 +157,8 @@ const DAY_IN_SECONDS: f64 = 86_400.0;
 
 /// The hold in a manager's own unit, or the user's own if that is longer.
 fn hold(unit_in_seconds: f64, own: impl IntoIterator<Item = String>) -> f64 {
-    let own = own.into_iter().filter_map(|text| text.parse().ok());
+    // TOML groups digits with underscores.
+    let own = own.into_iter().filter_map(|text| text.replace('_', "").parse().ok());
     own.filter(|age: &f64| age.is_finite()).fold(DAY_IN_SECONDS / unit_in_seconds, f64::max)
 }
 

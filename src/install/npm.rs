@@ -31,7 +31,7 @@ pub const NPM: Manager = Manager {
 };
 
 #[derive(Clone, Copy, PartialEq)]
-enum Kind {
+pub(super) enum Kind {
     /// Installs what the manifest names, and any packages that follow it.
     Install,
     /// Changes what is installed, within the lockfile.
@@ -79,7 +79,7 @@ const TAKE_A_VALUE: &str = "-C -w -c -p -L -m --prefix --workspace --call --pack
 const LOCKFILES: [&str; 2] = ["npm-shrinkwrap.json", "package-lock.json"];
 
 /// The operands are what follows the command.
-fn read(call: &Call) -> (Kind, Words) {
+pub(super) fn read(call: &Call) -> (Kind, Words) {
     if call.program == "npx" {
         return (Kind::Exec, Words::of(call, TAKE_A_VALUE, |operands| !operands.is_empty()));
     }

@@ -20,6 +20,14 @@ pub const TAKE_A_VALUE: &str = "-r --requirement --requirements -c --constraint 
     --cache-dir --only-binary --no-binary --upgrade-strategy --progress-bar --report --group -C \
     --config-settings --root-user-action --use-feature --exists-action --uploaded-prior-to";
 
+const MOST_FILES: usize = 100;
+/// Python's `splitlines`, by which pip reads a file.
+const LINE_ENDS: [char; 10] =
+    ['\n', '\r', '\x0b', '\x0c', '\x1c', '\x1d', '\x1e', '\u{85}', '\u{2028}', '\u{2029}'];
+/// Those of a requirements file that bring in no package.
+const PLAIN_OPTIONS: &str =
+    "--hash --require-hashes -i --index-url --extra-index-url --trusted-host --only-binary";
+
 fn classify(call: &Call, site: &Site) -> Intent {
     let words = Words::of(call, TAKE_A_VALUE, |_| false);
     match words.operand(0) {
@@ -45,12 +53,13 @@ pub fn requirements(
     site: &Site,
 ) -> Lockfile {
     let files = [&words.values("-r --requirement --requirements"), more_files].concat();
-    if files.is_empty() || !packages.is_empty() || words.has("-e --editable --group") {
+    let names_more = !packages.is_empty() || words.flags.iter().any(|flag| may_name_more(flag));
+    if names_more || !(1..=MOST_FILES).contains(&files.len()) {
         return Lockfile::Bypassed;
     }
     let is_pinned = |file: &String| {
         let path = site.folder.as_ref()?.join(file.trim_start_matches("./"));
-        Some(site.text(&path)?.lines().all(pins))
+        Some(site.text(&path)?.split(LINE_ENDS).all(pins))
     };
     match files.iter().all(|file| is_pinned(file) == Some(true)) {
         true => Lockfile::Current("the requirements file"),
@@ -58,12 +67,27 @@ pub fn requirements(
     }
 }
 
+/// pip also takes `-e.`, `-Urfile` and any start of a long flag.
+fn may_name_more(flag: &str) -> bool {
+    let name = flag.split('=').next().unwrap_or_default();
+    let sources = ["--editable", "--group", "--requirements-from-script"];
+    match name {
+        "-r" | "--requirement" | "--requirements" => false,
+        _ if name.starts_with("--") => sources.iter().any(|source| source.starts_with(name)),
+        _ => name.contains(['r', 'e']),
+    }
+}
+
 fn pins(line: &str) -> bool {
-    let line = line.split(['#', ';']).next().unwrap_or_default().trim();
-    let option = line.split([' ', '=']).next().unwrap_or_default();
-    line.is_empty()
-        || among(option, "--hash -i --index-url --extra-index-url --trusted-host --only-binary")
-        || !line.starts_with('-') && line.contains("==") && !line.contains(['*', '@', '/'])
+    let words: Vec<_> = line.split_whitespace().take_while(|word| !word.starts_with('#')).collect();
+    let (wanted, options) =
+        words.split_at(words.iter().take_while(|it| !it.starts_with('-')).count());
+    let wanted = wanted.concat();
+    let versions = wanted.split([';', '#']).next().unwrap_or_default();
+    let mut names =
+        options.iter().filter(|it| it.starts_with('-')).filter_map(|it| it.split('=').next());
+    (wanted.is_empty() || versions.contains("==") && !versions.contains(['*', '@', '/']))
+        && names.all(|name| among(name, PLAIN_OPTIONS))
 }
 
 fn on_terms(call: &Call, _: &Site, terms: Terms) -> Invocation {

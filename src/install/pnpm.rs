@@ -35,7 +35,7 @@ fn is_dlx(call: &Call) -> bool {
     among(&call.program, "pnpx pnx")
 }
 
-fn read(call: &Call) -> Words {
+pub(super) fn read(call: &Call) -> Words {
     if is_dlx(call) {
         return Words::of(call, TAKE_A_VALUE, |_| true);
     }
@@ -97,13 +97,9 @@ fn on_terms(call: &Call, site: &Site, terms: Terms) -> Invocation {
     if terms.frozen && among(words.operand(0), "install i") {
         flags.push("--frozen-lockfile".into());
     }
-    let mut invocation = words.with(call, flags);
-    if !terms.scripts {
-        invocation
-            .args
-            .retain(|arg| arg != "--no-ignore-scripts" && arg != "--ignore-scripts=false");
-    }
-    invocation
+    let contrary = if terms.scripts { "" } else { "--no-ignore-scripts --ignore-scripts=false" };
+    let call = words.without(call, contrary);
+    read(&call).with(&call, flags)
 }
 
 /// pnpm writes its YAML in one fixed shape, so the indentation tells what a line is.

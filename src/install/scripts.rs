@@ -53,7 +53,7 @@ impl Script {
 
 pub fn installed_since(site: &Site, start: Timestamp) -> Vec<Script> {
     let mut found = Vec::new();
-    for folder in site.folder.iter().flat_map(|folder| folder.ancestors()) {
+    for folder in site.folders() {
         search(site, &folder.join("node_modules"), start, DEEPEST, &mut found);
     }
     found
@@ -85,6 +85,7 @@ fn search(site: &Site, modules: &Path, start: Timestamp, depth: usize, found: &m
 }
 
 fn script_of(site: &Site, folder: PathBuf) -> Option<Script> {
+    site.stat(&folder.join("package.json"))?;
     let manifest = Package::at(site, &folder)?;
     let own =
         EVENTS.iter().filter_map(|event| Some((Some(*event), manifest.script(event)?.to_owned())));
@@ -95,9 +96,9 @@ fn script_of(site: &Site, folder: PathBuf) -> Option<Script> {
     }
     let mut digest = blake3::Hasher::new();
     for word in steps.iter().flat_map(|(_, text)| text.split(' ')).chain(["binding.gyp"]) {
-        let file = site.text(&folder.join(word.trim_start_matches("./"))).unwrap_or_default();
+        let file = site.bytes(&folder.join(word.trim_start_matches("./"))).unwrap_or_default();
         digest.update(blake3::hash(word.as_bytes()).as_bytes());
-        digest.update(blake3::hash(file.as_bytes()).as_bytes());
+        digest.update(blake3::hash(&file).as_bytes());
     }
     let package = printable(format!("{}@{}", manifest.name, manifest.version));
     let digest = digest.finalize().to_hex().to_string();

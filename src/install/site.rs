@@ -7,9 +7,11 @@ use rustix::fs::Stat;
 use serde::de::DeserializeOwned;
 
 use crate::base::dir::Dir;
+use crate::base::text::decoded;
+use crate::base::walk::LONGEST_PATH;
 
 /// Above the lockfile of any real monorepo.
-const LARGEST_MANIFEST: u64 = 64 << 20;
+pub const LARGEST_MANIFEST: u64 = 64 << 20;
 
 pub struct Site {
     pub workspace: Dir,
@@ -21,14 +23,23 @@ pub struct Site {
 }
 
 impl Site {
-    /// The closest of the folder and those above it that holds `name`.
+    /// The folder and those above it.
+    pub fn folders(&self) -> impl Iterator<Item = &Path> {
+        self.folder.iter().filter(|folder| can_exist(folder)).flat_map(|folder| folder.ancestors())
+    }
+
+    /// The closest of them that holds `name`.
     pub fn nearest(&self, name: impl AsRef<Path>) -> Option<&Path> {
-        let holds = |folder: &&Path| self.stat(&folder.join(&name)).is_some();
-        self.folder.as_ref()?.ancestors().find(holds)
+        let name = Some(name.as_ref()).filter(|name| can_exist(name))?;
+        self.folders().find(|folder| self.stat(&folder.join(name)).is_some())
+    }
+
+    pub fn bytes(&self, file: &Path) -> Option<Vec<u8>> {
+        self.reach(file, bytes)
     }
 
     pub fn text(&self, file: &Path) -> Option<String> {
-        self.reach(file, text)
+        self.bytes(file).as_deref().map(decoded)
     }
 
     pub fn stat(&self, path: &Path) -> Option<Stat> {
@@ -56,7 +67,8 @@ impl Site {
 
     /// What `key = value` or `key: value` says in the project's file of this name, and in the home's.
     pub fn settings(&self, file: &str, key: &str) -> Vec<String> {
-        let texts = [self.nearest_text(file), text(&self.home, file.as_ref())];
+        let texts =
+            [self.nearest_text(file), bytes(&self.home, file.as_ref()).as_deref().map(decoded)];
         let values = texts.iter().flatten().flat_map(|text| text.lines()).filter_map(|line| {
             let value = line.trim().strip_prefix(key)?.trim_start().strip_prefix(['=', ':'])?;
             Some(value.split(['#', ';']).next()?.trim().trim_matches(['"', '\'']).to_owned())
@@ -65,7 +77,11 @@ impl Site {
     }
 }
 
-fn text(folder: &Dir, file: &Path) -> Option<String> {
-    let text = String::from_utf8(folder.read(file, LARGEST_MANIFEST).ok()?).ok()?;
-    Some(text.trim_start_matches('\u{feff}').to_owned())
+fn bytes(folder: &Dir, file: &Path) -> Option<Vec<u8>> {
+    folder.read(file, LARGEST_MANIFEST).ok()
+}
+
+/// A box can name a path of megabytes, and searching above that would take quadratic time.
+fn can_exist(path: &Path) -> bool {
+    path.as_os_str().len() <= LONGEST_PATH
 }

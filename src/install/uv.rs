@@ -6,7 +6,7 @@ use std::path::Path;
 use jiff::Timestamp;
 use toml_edit::DocumentMut;
 
-use super::words::{Words, among};
+use super::words::Words;
 use super::{
     Call, Detour, Install, Intent, Invocation, Lockfile, Manager, Scripts, Site, Terms, days_ago,
     pip,
@@ -35,7 +35,7 @@ const SELECTION: &str = "--directory --project --package --all-packages --extra 
     --active --frozen --locked --no-editable --index --default-index --index-url --config-file";
 
 /// `uvx` reads as `uv tool run`.
-fn read(call: &Call) -> Words {
+pub(super) fn read(call: &Call) -> Words {
     let take_a_value = format!("{TAKE_A_VALUE} {}", pip::TAKE_A_VALUE);
     if call.program == "uvx" {
         let mut words = Words::of(call, &take_a_value, |_| true);
@@ -175,7 +175,12 @@ fn tidy(site: &Site) -> io::Result<()> {
     let Some(options) = lock.get_mut("options").and_then(|item| item.as_table_mut()) else {
         return Ok(());
     };
-    options.retain(|key, _| !among(key, "exclude-newer exclude-newer-package"));
+    // Writing it anew would change the line ends of a checkout with CRLF.
+    if ["exclude-newer", "exclude-newer-package"].map(|key| options.remove(key).is_some())
+        == [false; 2]
+    {
+        return Ok(());
+    }
     if options.is_empty() {
         lock.remove("options");
     }

@@ -3,11 +3,10 @@
 use std::collections::HashSet;
 use std::path::Path;
 
-use jiff::{SignedDuration, Span, SpanRelativeTo};
-
 use super::manifest::{self, Package};
 use super::words::{Words, among};
 use super::{Call, Install, Intent, Invocation, Lockfile, Manager, Scripts, Site, Terms, hold};
+use crate::base::text::typed_duration;
 
 pub const YARN: Manager = Manager {
     name: "yarn",
@@ -45,7 +44,7 @@ fn read(call: &Call) -> Words {
 }
 
 fn is_berry(site: &Site) -> bool {
-    let named = Package::nearest(site).package_manager;
+    let named = Package::nearest(site).unwrap_or_default().package_manager;
     site.nearest(".yarnrc.yml").is_some()
         || named.starts_with("yarn@") && !named.starts_with("yarn@1.")
         || site.nearest_text("yarn.lock").is_some_and(|lock| lock.contains("\n__metadata:"))
@@ -100,18 +99,18 @@ fn on_terms(call: &Call, site: &Site, terms: Terms) -> Invocation {
 }
 
 fn is_early_berry(site: &Site) -> bool {
-    let root = site.nearest("yarn.lock").and_then(|top| Package::at(site, top));
+    let top =
+        site.nearest("yarn.lock").filter(|top| site.stat(&top.join("package.json")).is_some());
+    let root = top.and_then(|top| Package::at(site, top));
     let mut names = site.settings(".yarnrc.yml", "yarnPath");
-    names.push(root.unwrap_or_else(|| Package::nearest(site)).package_manager);
+    names.push(root.or_else(|| Package::nearest(site)).unwrap_or_default().package_manager);
     let early = ["yarn@2.", "yarn@3.", "yarn-2.", "yarn-3.", "yarn-berry"];
     names.iter().any(|name| early.iter().any(|release| name.contains(release)))
 }
 
 /// Berry takes minutes, or a duration such as `3d`.
 fn in_minutes(age: String) -> String {
-    let span = age.parse::<Span>().ok();
-    let duration = span.and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()).ok());
-    duration.map_or(age, |duration: SignedDuration| duration.as_mins().to_string())
+    typed_duration(&age).map_or(age, |duration| duration.as_mins().to_string())
 }
 
 /// Each entry of either format starts with the `name@range` that it serves.
@@ -121,14 +120,12 @@ fn is_current(site: &Site, top: &Path, lock: &str) -> bool {
         .flat_map(|head| head.trim_end_matches(':').split(", "))
         .map(|entry| entry.trim_matches('"').split("::").next().unwrap_or_default())
         .collect();
-    let root = Package::at(site, top).unwrap_or_default();
-    [&root, &Package::nearest(site)].iter().flat_map(|manifest| manifest.wants()).all(
-        |(name, range)| {
-            range.starts_with("workspace:")
-                || root.resolutions.contains_key(name)
-                || ["", "npm:"]
-                    .iter()
-                    .any(|kind| locked.contains(&*format!("{name}@{kind}{range}")))
-        },
-    )
+    let Some((root, here)) = Package::at(site, top).zip(Package::nearest(site)) else {
+        return false;
+    };
+    [&root, &here].iter().flat_map(|manifest| manifest.wants()).all(|(name, range)| {
+        range.starts_with("workspace:")
+            || root.resolutions.contains_key(name)
+            || ["", "npm:"].iter().any(|kind| locked.contains(&*format!("{name}@{kind}{range}")))
+    })
 }
