@@ -313,7 +313,8 @@ mod tests {
         fn a_damaged_stream_ends_the_same_however_it_is_split(
             stream in mutated(&[reports().concat()]), reads in Reads::any()
         ) {
-            prop_assert_eq!(heard::<Report>(&stream, &reads), heard::<Report>(&stream, &Reads::whole()));
+            let whole = heard::<Report>(&stream, &Reads::whole());
+            prop_assert_eq!(heard::<Report>(&stream, &reads), whole);
         }
 
         #[test]

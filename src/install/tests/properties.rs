@@ -15,6 +15,8 @@ const ODD_WORDS: &str = "-- - --tag --log -F -p -r --only-binary --no-build --no
 const MANIFEST: &str = r#"{"name": "shop", "version": "1.0.0", "author": "Ann",
     "scripts": {"postinstall": "node x.js"}, "dependencies": {"left": "^1.3"}}"#;
 const CARGO_MANIFEST: &str = "[dependencies]\nleft = \"1.3\"\n";
+const REQUIREMENTS: &str =
+    "# note\n-i https://a.test\na[b]==1.0 ; os_name=='posix' \\\n  --hash=sha256:00\n";
 /// A command, and a lockfile that serves the manifests.
 const LOCKS: &[(&str, &str, &str)] = &[
     (
@@ -118,7 +120,8 @@ proptest! {
         };
         let mut wants = read["dependencies"].as_object().into_iter().flatten();
         let is_locked = |range: &Value| range == "^1.3" || range == "^1.0" && row.0 == "yarn";
-        prop_assert!(!install.is_pinned() || wants.all(|(name, range)| name == "left" && is_locked(range)));
+        let all_are_locked = wants.all(|(name, range)| name == "left" && is_locked(range));
+        prop_assert!(all_are_locked || !install.is_pinned());
         if let Some(script) = read["scripts"]["postinstall"].as_str() {
             let is_listed = install.scripts.contains(&printable(format!("postinstall: {script}")));
             prop_assert!(is_listed || install.caveats.iter().any(|it| it.contains("cannot read")));
@@ -137,7 +140,7 @@ proptest! {
 
     #[test]
     fn a_bare_name_in_any_requirements_file_is_unpinned(
-        text in mutated(&["# note\n-i https://a.test\na[b]==1.0 ; os_name=='posix' \\\n  --hash=sha256:00\n"]),
+        text in mutated(&[REQUIREMENTS]),
         end in select(&["\n", "\r", "\r\n", "\x0c", "\u{2028}"][..]),
     ) {
         let text = [&text, end.as_bytes(), b"bare"].concat();

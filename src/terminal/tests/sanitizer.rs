@@ -108,7 +108,8 @@ proptest! {
         for sequence in rest.split('\x1b').skip(1) {
             prop_assert!(sequence.starts_with(['[', '(', ')', '7', '8', '=', '>', 'D', 'E', 'M']));
             let action = sequence.strip_prefix('[').map(|it| it.chars().find(|c| *c >= '@'));
-            prop_assert!(!matches!(action, Some(None | Some('t' | 'i'))) && !sequence.starts_with("[3J"));
+            prop_assert!(!matches!(action, Some(None | Some('t' | 'i'))));
+            prop_assert!(!sequence.starts_with("[3J"));
         }
     }
 
