@@ -6,6 +6,11 @@ if [ -n "${BASH_VERSION:-}" ] && [ -n "${PS1:-}" ]; then
   HISTSIZE=10000
   shopt -s histappend checkwinsize
   alias ls='ls --color=auto' grep='grep --color=auto'
+  # shellcheck disable=SC2317 # Bash calls it.
+  command_not_found_handle() {
+    printf '%s: command not found. On the host, "safedev build PACKAGE" adds any tool from conda-forge.\n' "$1" >&2
+    return 127
+  }
   # shellcheck source=/dev/null
   if [ ! -e ~/.bash_profile ] && [ ! -e ~/.profile ] && [ -r ~/.bashrc ]; then . ~/.bashrc; fi
 fi

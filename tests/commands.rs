@@ -332,3 +332,16 @@ fn a_diff_shows_the_text_of_many_files_and_large_ones() {
         assert_eq!(lines.map(str::trim).collect::<Vec<_>>(), expected.collect::<Vec<_>>());
     });
 }
+
+#[test]
+fn an_outline_folds_bytecode_and_names_a_build_cache() {
+    scenario(|world| {
+        let script = "mkdir -p a/__pycache__ target; touch a/__pycache__/{1,2}.pyc
+            echo 'Signature: 8a477f597d28d172789f06886806bc55' > target/CACHEDIR.TAG";
+        world.in_box(script).ok();
+        assert_eq!(
+            world.json(&["inspect", "last"])["outline"],
+            serde_json::json!(["  a/__pycache__/  2 files added", "+ target (build cache)"])
+        );
+    });
+}

@@ -35,9 +35,10 @@ fn an_unknown_command_is_named() {
             "there is no agent called nobody",
         );
         let missing = world.safedev(&["run", "no-such-program"]);
-        assert_eq!(
-            (missing.status, &*missing.stderr),
-            (Some(127), "safedev: no-such-program: command not found in the box\n")
+        assert_eq!(missing.status, Some(127));
+        assert_has(
+            &missing.stderr,
+            "no-such-program: command not found in the box; `safedev build",
         );
         assert_eq!(world.safedev(&["run", "./README"]).status, Some(126));
     });

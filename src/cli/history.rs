@@ -157,7 +157,11 @@ pub fn inspect(place: &Place, which: WhichAction, json: bool) -> Result<()> {
     let mut facts = vec![("Action", format!("{} ({})", action.id, action.kind))];
     facts.extend(action.facts(local_time(action.started)));
     facts.extend(action.outline.into_iter().map(|line| ("", line)));
-    facts.extend(["Processes"].into_iter().chain(std::iter::repeat("")).zip(action.processes));
+    let more = action.processes.len().checked_sub(MOST_LISTED).filter(|more| *more > 0);
+    let more =
+        more.map(|more| format!("and {}, which --json lists", counted(more as u64, "other")));
+    let processes = action.processes.into_iter().take(MOST_LISTED).chain(more);
+    facts.extend(["Processes"].into_iter().chain(std::iter::repeat("")).zip(processes));
     facts.extend([("Store", printable(snapshots_path)), ("Config", printable(config_path))]);
     output::lines(facts.into_iter().map(|(name, value)| format!("{name:<11}{value}")))
 }

@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::path::PathBuf;
 
-use super::{Change, ChangeKind, EntryPath, Reason, Snapshot, Summary};
+use super::{Change, ChangeKind, EntryKind, EntryPath, Reason, Snapshot, Summary};
 use crate::base::text::{counted, printable};
 use crate::project::journal::ChangeCounts;
 
-const DEPENDENCY_FOLDERS: &[&str] = &["node_modules", ".venv", "venv", "site-packages", "vendor"];
+const DEPENDENCY_FOLDERS: &[&str] =
+    &["node_modules", ".venv", "venv", "site-packages", "vendor", "__pycache__"];
 const LONGEST_OUTLINE: usize = 20;
 
 pub struct Folded<'a> {
@@ -42,7 +43,12 @@ impl<'a> Folded<'a> {
             .iter()
             .map(|(folder, summary)| format!("  {folder}/  {}", ChangeCounts::from(*summary)));
         let line = |change: &&Change| {
-            format!("{} {}{}", change.kind.sign(), change.path, change.path.warning())
+            let left_out = change.after.or(change.before).and_then(|entry| match entry.kind {
+                EntryKind::LeftOut(why) => Some(format!(" ({why})")),
+                _ => None,
+            });
+            let (sign, path) = (change.kind.sign(), &change.path);
+            format!("{sign} {path}{}{}", left_out.unwrap_or_default(), path.warning())
         };
         let (first, rest) = self.split();
         let lines = first.iter().map(line).chain(folders).chain(rest.iter().map(line));
@@ -65,7 +71,7 @@ impl EntryPath {
         if self.runs_on_host() { "  ▲ your machine runs this" } else { "" }
     }
 
-    /// The outermost folder of installed packages that this is, or lies in.
+    /// The outermost folder of installed packages or bytecode that this is, or lies in.
     pub fn dependency_folder(&self) -> Option<Self> {
         let names = self.relative().iter();
         let depth = names

@@ -13,6 +13,7 @@ use super::caller::{Caller, Hold, Serve};
 use super::guard::Depth;
 use super::link::Spawned;
 use super::live::{Job, LiveBox, shown_command};
+use crate::agent::Agent;
 use crate::keeper::calls::{HostEnvironment, Launch, Run};
 use crate::keeper::protocol::{Event, Input, Refusal};
 use crate::keeper::state::Program;
@@ -112,14 +113,17 @@ impl Keeper {
             }
             Err(error) => {
                 let status = finish(error.downcast_ref::<Refusal>().map(|refusal| refusal.status));
-                let Some(agent) = agent.filter(|_| status == Some(NOT_FOUND)) else {
-                    return Err(error);
+                let message = match (agent.as_deref(), &launch.program) {
+                    _ if status != Some(NOT_FOUND) => return Err(error),
+                    (Some(Agent { title, name, .. }), _) => format!(
+                        "{title} is not installed. Install it in the box, or give [agent.{name}] a \
+                         `package` or an `install` command in config.toml"
+                    ),
+                    (_, Program::Command(argv)) if !argv[0].as_encoded_bytes().contains(&b'/') => {
+                        format!("{error}; `safedev build PACKAGE` adds any tool from conda-forge")
+                    }
+                    _ => return Err(error),
                 };
-                let (title, name) = (&agent.title, &agent.name);
-                let message = format!(
-                    "{title} is not installed. Install it in the box, or give [agent.{name}] a \
-                     `package` or an `install` command in config.toml"
-                );
                 Err(Refusal { message, status: NOT_FOUND }.into())
             }
         }
