@@ -66,6 +66,18 @@ fn a_broken_config_names_its_line_and_does_not_trap_a_box() {
 }
 
 #[test]
+fn a_config_that_safedev_edits_keeps_its_line_ends_and_mode() {
+    scenario(|world| {
+        world.set_config("# mine\r\nmode = 'normal'\r\n");
+        world.on_host("chmod 640 $SAFEDEV_HOME/config.toml").ok();
+        world.safedev(&["net", "allow", "a.test", "--all-projects"]).ok();
+        let text = world.read(world.state.join("config.toml"));
+        assert!(text.contains("a.test") && !text.replace("\r\n", "").contains('\n'), "{text:?}");
+        assert_eq!(world.on_host("stat -c %a $SAFEDEV_HOME/config.toml").ok(), "640\n");
+    });
+}
+
+#[test]
 fn a_dead_keeper_takes_its_box_along_and_loses_no_commit() {
     scenario(|world| {
         let other = world.add_repo("other");

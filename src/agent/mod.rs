@@ -65,7 +65,7 @@ pub fn all(config: &Config) -> Result<Vec<Arc<Agent>>> {
         merge(row, changes.clone().into());
         let is_word = text.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
         match row.clone().try_into::<Agent>() {
-            Err(error) => return Err(config.error_at(name, error.message())),
+            Err(error) => return Err(config.error_in(name, error.message())),
             Ok(_) if !is_word => return Err(config.error_at(name, "an agent's name is one word")),
             Ok(_) => names.extend((!names.contains(&text)).then_some(text)),
         }
@@ -136,6 +136,6 @@ mod tests {
         let config =
             Config::parse("config.toml".into(), "\n[agent.codex]\nprogam = 'x'".into()).unwrap();
         let error = all(&config).unwrap_err().to_string();
-        assert!(error.starts_with("config.toml, line 2: unknown field `progam`"), "{error}");
+        assert!(error.starts_with("config.toml, line 3: unknown field `progam`"), "{error}");
     }
 }

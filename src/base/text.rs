@@ -40,6 +40,15 @@ pub fn command_line(argv: &[impl AsRef<OsStr>]) -> String {
     argv.iter().map(|word| quote(printable(word))).collect::<Vec<_>>().join(" ")
 }
 
+/// Whether `name` fits a pattern in which each `*` stands for any run of characters.
+pub fn fits(pattern: &str, name: &str) -> bool {
+    let Some((start, rest)) = pattern.split_once('*') else { return pattern == name };
+    let (middle, end) = rest.rsplit_once('*').unwrap_or(("", rest));
+    let between = name.strip_prefix(start).and_then(|name| name.strip_suffix(end));
+    let mut parts = middle.split('*');
+    between.and_then(|it| parts.try_fold(it, |rest, part| Some(rest.split_once(part)?.1))).is_some()
+}
+
 /// `1 file`, `1,204 files`.
 pub fn counted(count: u64, noun: &str) -> String {
     let digits = count.to_string();

@@ -9,7 +9,7 @@ use crate::base::text::{printable_lines, size};
 use crate::keeper::calls::HostEnvironment;
 use crate::net::Policy;
 use crate::project::{BackendKind, Config, Home, Project};
-use crate::{agent, backend, toolchain};
+use crate::{agent, backend, toolchain, tui};
 
 /// A toolchain and a few snapshots.
 const LEAST_FREE: u64 = 2 << 30;
@@ -27,7 +27,8 @@ pub fn run(place: &Place) -> Result<i32> {
     let project = client.as_ref().map(|client| client.project());
     let loaded = Config::load(home).and_then(|config| {
         project.map(|it| Policy::new(&it.state, &config)).transpose()?;
-        agent::all(&config).map(|_| config)
+        agent::named(&config, config.agents.default_name())?;
+        tui::check_config(home, &config).map(|()| config)
     });
     let mut findings = vec![(
         "Config",

@@ -2,7 +2,9 @@
 
 use std::path::Path;
 
-/// In any folder. A `*` at either end stands for any run of characters.
+use crate::base::text::fits;
+
+/// In any folder.
 const FILES: &[&str] = &[
     ".envrc*",
     ".autoenv*",
@@ -60,18 +62,10 @@ pub fn runs_on_host(path: &Path) -> bool {
     // Claude Code keeps whole checkouts there, and each is judged like the project itself.
     let text = text.rsplit(".claude/worktrees/").next().unwrap_or_default();
     let names: Vec<_> = text.split('/').collect();
-    let is_file = |name: &&str| FILES.iter().any(|pattern| matches(pattern, name));
+    let is_file = |name: &&str| FILES.iter().any(|pattern| fits(pattern, name));
     names.last().is_some_and(is_file)
         || names.iter().any(|name| FOLDERS.contains(name))
         || names.windows(2).any(|pair| pair[0] == ".idea" && IN_IDEA.contains(&pair[1]))
-}
-
-pub(super) fn matches(pattern: &str, name: &str) -> bool {
-    match (pattern.strip_prefix('*'), pattern.strip_suffix('*')) {
-        (Some(end), _) => name.ends_with(end),
-        (_, Some(start)) => name.starts_with(start),
-        _ => name == pattern,
-    }
 }
 
 #[cfg(test)]

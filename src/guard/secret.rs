@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::autorun::matches;
+use crate::base::text::fits;
 
 /// Whether a file with this text, in lower case, holds one.
 type Test = fn(&str) -> bool;
@@ -26,7 +26,7 @@ fn test_for(path: &Path) -> Option<Test> {
     let name = path.file_name()?.to_string_lossy().to_lowercase();
     // An editor's backup holds what its file does.
     let name = name.trim_end_matches('~').trim_end_matches(".bak").trim_end_matches(".orig");
-    let kind = KINDS.iter().find(|(names, _)| names.iter().any(|it| matches(it, name)))?;
+    let kind = KINDS.iter().find(|(names, _)| names.iter().any(|it| fits(it, name)))?;
     (!is_template(name) && !CODE.iter().any(|end| name.ends_with(end))).then_some(kind.1)
 }
 

@@ -1,14 +1,14 @@
 //! package.json, as all the JavaScript managers read it.
 
-use std::collections::BTreeMap;
-use std::path::Path;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::site::LARGEST_MANIFEST;
 use super::{Install, Lockfile, Site};
-use crate::base::text::printable;
+use crate::base::text::{fits, printable};
 
 const INSTALL_SCRIPTS: [&str; 7] =
     ["preinstall", "install", "postinstall", "prepublish", "preprepare", "prepare", "postprepare"];
@@ -27,6 +27,8 @@ pub struct Package {
     pub has_install_script: bool,
     pub package_manager: String,
     pub resolutions: BTreeMap<String, Value>,
+    /// A list of patterns, perhaps as the field `packages`.
+    workspaces: Value,
     scripts: BTreeMap<String, Value>,
     dependencies: BTreeMap<String, String>,
     dev_dependencies: BTreeMap<String, String>,
@@ -60,9 +62,42 @@ impl Package {
         all.into_iter().flatten().map(|(name, range)| (&**name, &**range)).collect()
     }
 
+    /// Those that a lockfile holds on every system.
+    pub fn needs(&self) -> impl Iterator<Item = &String> {
+        let all = self.dependencies.keys().chain(self.dev_dependencies.keys());
+        all.filter(|name| !self.optional_dependencies.contains_key(*name))
+    }
+
     pub fn script(&self, name: &str) -> Option<&str> {
         self.scripts.get(name)?.as_str()
     }
+}
+
+/// The folders of the packages that the manifest in `top` names as its workspaces.
+pub fn workspaces(site: &Site, top: &Path) -> Vec<PathBuf> {
+    let listed = Package::at(site, top).unwrap_or_default().workspaces;
+    let patterns = listed.get("packages").unwrap_or(&listed).as_array().into_iter().flatten();
+    let (mut found, mut looks_left) = (BTreeSet::new(), MOST_MEMBERS);
+    for pattern in patterns.filter_map(Value::as_str) {
+        let mut folders = vec![top.to_owned()];
+        let parts = pattern.trim_start_matches('!').split('/').filter(|it| !["", "."].contains(it));
+        for part in parts {
+            let names = |folder: &PathBuf| {
+                looks_left = looks_left.checked_sub(1)?;
+                let names = site.names(folder)?.into_iter().filter_map(|it| it.into_string().ok());
+                let is_hidden = |name: &str| part.starts_with('*') && name.starts_with('.');
+                let names =
+                    names.filter(|it| fits(part, it) && !is_hidden(it) && it != "node_modules");
+                Some(names.map(|name| folder.join(name)).collect::<Vec<_>>())
+            };
+            folders = folders.iter().filter_map(names).flatten().take(MOST_MEMBERS).collect();
+        }
+        match pattern.starts_with('!') {
+            true => folders.iter().for_each(|folder| _ = found.remove(folder)),
+            false => found.extend(folders),
+        }
+    }
+    found.into_iter().filter(|folder| site.stat(&folder.join("package.json")).is_some()).collect()
 }
 
 /// `is_current` gets the folder and the text of the first of the lockfiles that exists.

@@ -1,6 +1,7 @@
 //! npm and npx.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use jiff::Timestamp;
 use serde::Deserialize;
@@ -169,7 +170,24 @@ fn describe(site: &Site) -> Install {
             }
         }
         let members = lock.packages.iter().filter(|(path, _)| !path.contains("node_modules/"));
-        manifest::are_locked(site, top, members.map(|(path, it)| (&**path, it.wants())).collect())
+        // npm has no flag to keep to its lockfile, and would resolve what that lacks afresh.
+        let has = |path: &Path| path.to_str().is_some_and(|path| lock.packages.contains_key(path));
+        let is_whole = |(path, member): (&String, &Package)| {
+            let above = Path::new(path).ancestors();
+            member
+                .needs()
+                .all(|name| above.clone().any(|at| has(&at.join("node_modules").join(name))))
+        };
+        let lock_entry =
+            |folder: &Path| lock.packages.get_key_value(folder.strip_prefix(top).ok()?.to_str()?);
+        let mut workspaces = manifest::workspaces(site, top).into_iter();
+        workspaces.all(|folder| lock_entry(&folder).is_some_and(is_whole))
+            && lock_entry(top).is_some_and(is_whole)
+            && manifest::are_locked(
+                site,
+                top,
+                members.map(|(path, it)| (&**path, it.wants())).collect(),
+            )
     });
     install.scripts.append(&mut scripts);
     install

@@ -1,12 +1,14 @@
 //! The install scripts of the packages that an install has just put in `node_modules`.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 use rustix::fs::FileType;
 
-use super::manifest::Package;
+use super::manifest::{self, Package};
 use super::{Invocation, Site};
+use crate::base::clock::change_time;
 use crate::base::dir::kind;
 use crate::base::text::printable;
 
@@ -36,15 +38,15 @@ impl Script {
     /// For npm, which runs a package's script wherever any manager has put it.
     pub fn invocations(&self, workspace: &Path) -> impl Iterator<Item = Invocation> {
         let folder = workspace.join(&self.folder);
-        self.steps.iter().map(move |(event, text)| {
+        self.steps.iter().map(move |(event, _)| {
             // With scripts off it runs the one that is named, and no other around it.
             let mut run = Invocation::of(["run", "--ignore-scripts=true", "--prefix"]);
             run.args.push(folder.clone().into());
             match event {
                 Some(event) => run.args.push(event.into()),
-                None => run
-                    .args
-                    .extend(["env", "--"].into_iter().chain(text.split(' ')).map(Into::into)),
+                None => {
+                    run.args.extend(["env", "--"].into_iter().chain(GYP.split(' ')).map(Into::into))
+                }
             }
             run
         })
@@ -53,7 +55,9 @@ impl Script {
 
 pub fn installed_since(site: &Site, start: Timestamp) -> Vec<Script> {
     let mut found = Vec::new();
-    for folder in site.folders() {
+    let workspaces = site.folders().flat_map(|top| manifest::workspaces(site, top));
+    let below = workspaces.filter(|member| site.folders().all(|folder| folder != member));
+    for folder in site.folders().map(Path::to_owned).chain(below) {
         search(site, &folder.join("node_modules"), start, DEEPEST, &mut found);
     }
     found
@@ -77,8 +81,7 @@ fn search(site: &Site, modules: &Path, start: Timestamp, depth: usize, found: &m
             continue;
         }
         search(site, &folder.join("node_modules"), start, depth, found);
-        let changed = Timestamp::new(stat.st_ctime as _, stat.st_ctime_nsec as _);
-        if changed.is_ok_and(|changed| changed >= start) {
+        if change_time(&stat).is_some_and(|changed| changed >= start) {
             found.extend(script_of(site, folder));
         }
     }
@@ -92,11 +95,17 @@ fn script_of(site: &Site, folder: PathBuf) -> Option<Script> {
     let mut steps: Vec<_> = own.collect();
     let builds_itself = EVENTS[..2].iter().any(|event| manifest.script(event).is_some());
     if !builds_itself && site.stat(&folder.join("binding.gyp")).is_some() {
-        steps.insert(0, (None, GYP.to_owned()));
+        // It is run through npm's script `env`, which a package can replace with its own.
+        let through = manifest.script("env").map(|own| format!("{own} ")).unwrap_or_default();
+        steps.insert(0, (None, through + GYP));
     }
     let mut digest = blake3::Hasher::new();
+    let mut read = HashSet::new();
     for word in steps.iter().flat_map(|(_, text)| text.split(' ')).chain(["binding.gyp"]) {
-        let file = site.bytes(&folder.join(word.trim_start_matches("./"))).unwrap_or_default();
+        // Each file once, however often and in whatever spelling it is named.
+        let path = folder.join(word.trim_start_matches("./"));
+        let is_new = site.stat(&path).is_some_and(|stat| read.insert(stat.st_ino));
+        let file = is_new.then(|| site.bytes(&path)).flatten().unwrap_or_default();
         digest.update(blake3::hash(word.as_bytes()).as_bytes());
         digest.update(blake3::hash(&file).as_bytes());
     }

@@ -3,7 +3,8 @@
 use std::io;
 use std::path::Path;
 
-use jiff::Timestamp;
+use jiff::tz::TimeZone;
+use jiff::{Span, Timestamp};
 use toml_edit::DocumentMut;
 
 use super::words::Words;
@@ -118,8 +119,21 @@ fn is_installed(words: &Words, site: &Site) -> bool {
     words.operand(2).is_empty() || !words.has("--from -w --with") && site.home.stat(tool).is_ok()
 }
 
+/// One that is at least as strict as the hold. uv takes a time, a date or an age.
 fn has_own_cutoff(site: &Site) -> bool {
-    ["pyproject.toml", "uv.toml"].iter().any(|file| !site.settings(file, CUTOFF).is_empty())
+    let time = |text: &String| {
+        let by_age = || {
+            Timestamp::now()
+                .to_zoned_datetime(TimeZone::UTC)
+                .checked_sub(text.parse::<Span>().ok()?.abs())
+                .ok()
+        };
+        let by_date = text.parse().or_else(|_| format!("{text}T23:59Z").parse()).ok();
+        by_date.or_else(|| by_age().map(|time| time.timestamp()))
+    };
+    let own = ["pyproject.toml", "uv.toml"].map(|file| site.settings(file, CUTOFF)).concat();
+    // The margin takes in `1 day` and a change of the clocks.
+    !own.is_empty() && own.iter().all(|text| time(text).is_some_and(|time| time <= days_ago(0.95)))
 }
 
 fn on_terms(call: &Call, site: &Site, terms: Terms) -> Invocation {

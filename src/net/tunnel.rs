@@ -88,9 +88,34 @@ async fn pump(
             ended => return to.shutdown().await.and(ended.map(drop)),
         };
         to.write_all(&buffer[..length]).await?;
+        // TLS may hold the end of a message back, and the sender may be waiting for its answer.
+        to.flush().await?;
         *count += length as u64;
         if length == buffer.len() {
             buffer.resize((length * 2).min(LARGEST_BUFFER), 0);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio::io::{BufWriter, duplex};
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_message_is_passed_on_whole_before_the_next_one_comes() {
+        let ((mut sender, from), (to, mut receiver)) = (duplex(64), duplex(64));
+        sender.write_all(b"hello").await.unwrap();
+        let (mut count, mut heard) = (0, [0; 5]);
+        let hearing = tokio::time::timeout(
+            std::time::Duration::from_secs(30),
+            receiver.read_exact(&mut heard),
+        );
+        tokio::select! {
+            _ = pump(from, BufWriter::new(to), &mut count) => {}
+            _ = hearing => {}
+        }
+        assert_eq!(&heard, b"hello");
     }
 }

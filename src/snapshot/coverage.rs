@@ -173,12 +173,7 @@ pub fn by_name(
 }
 
 fn fits(pattern: &str, name: &[u8]) -> bool {
-    match pattern.split_once('*') {
-        Some((start, end)) => {
-            name.strip_prefix(start.as_bytes()).is_some_and(|rest| rest.ends_with(end.as_bytes()))
-        }
-        None => pattern.as_bytes() == name,
-    }
+    str::from_utf8(name).is_ok_and(|name| crate::base::text::fits(pattern, name))
 }
 
 /// Why a folder asks to be left out for what it holds. A box can forge that.

@@ -21,11 +21,7 @@ pub struct Toolchain {
 
 impl Toolchain {
     pub fn is_shown_by(&self, file: &str) -> bool {
-        let matches = |pattern: &String| match pattern.strip_prefix('*') {
-            Some(ending) => file.ends_with(ending),
-            None => file == pattern,
-        };
-        self.files.iter().any(matches)
+        self.files.iter().any(|pattern| crate::base::text::fits(pattern, file))
     }
 
     pub fn version_command(&self) -> Vec<&str> {

@@ -1,6 +1,11 @@
 //! The host's trusted certificates, so that a company's CA works in the box too.
 
 use std::path::PathBuf;
+use std::sync::Arc;
+
+use rustls::pki_types::CertificateDer;
+use rustls::pki_types::pem::PemObject;
+use rustls::{ClientConfig, RootCertStore};
 
 const BEGIN: &str = "-----BEGIN CERTIFICATE-----";
 const END: &str = "-----END CERTIFICATE-----";
@@ -32,6 +37,23 @@ pub fn bundle(more: Option<PathBuf>) -> String {
     files.dedup();
     let files = files.iter().filter(|file| file.is_file());
     files.map(|file| certificates_in(&std::fs::read(file).unwrap_or_default())).collect()
+}
+
+/// For the host's own connections. It trusts what [`bundle`] holds.
+pub fn client_config(more: Option<PathBuf>) -> Result<ClientConfig, rustls::Error> {
+    let (mut roots, bundle) = (RootCertStore::empty(), bundle(more));
+    roots.add_parsable_certificates(CertificateDer::pem_slice_iter(bundle.as_bytes()).flatten());
+    let builder =
+        ClientConfig::builder_with_provider(provider()).with_safe_default_protocol_versions()?;
+    Ok(builder.with_root_certificates(roots).with_no_client_auth())
+}
+
+#[allow(
+    deprecated,
+    reason = "its successor is a large C library, which needs more than a C compiler"
+)]
+pub fn provider() -> Arc<rustls::crypto::CryptoProvider> {
+    Arc::new(rustls::crypto::ring::default_provider())
 }
 
 /// A bundle may also hold a client's private key, which stays behind.

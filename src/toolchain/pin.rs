@@ -45,9 +45,9 @@ impl Pin {
         Some(Self { lowest: lowest.to_vec(), limit: None }.fixing(lowest.len()))
     }
 
-    /// Whether both are minimums, and this is the higher one.
-    pub fn raises(&self, other: &Self) -> bool {
-        self.limit.is_none() && other.limit.is_none() && self.lowest > other.lowest
+    /// Whether the other is a minimum, and this meets it and asks for more.
+    pub fn settles(&self, other: &Self) -> bool {
+        other.limit.is_none() && self.implies(other)
     }
 
     /// Whether a version that suits this pin is sure to suit the other.

@@ -8,6 +8,8 @@ use toml::{Table, Value};
 
 use super::npmrc::Npmrc;
 use crate::base::dir::Dir;
+use crate::base::source::read_users;
+use crate::base::text::decoded;
 use crate::project::user_home;
 
 const MARK: &str =
@@ -44,7 +46,7 @@ fn read(folder_variable: &str, usual: &str, name: &str) -> String {
 }
 
 fn read_file(file: impl Into<PathBuf>) -> String {
-    std::fs::read_to_string(file.into()).unwrap_or_default().replace('\u{feff}', "")
+    decoded(&read_users(&file.into()).unwrap_or_default())
 }
 
 impl Settings {

@@ -43,6 +43,11 @@ pub enum Start {
     Tab { project: Project, launch: Launch },
 }
 
+/// Whether the dashboard would start with these keys and this theme.
+pub fn check_config(home: &Home, config: &Config) -> Result<()> {
+    keymap::Keymap::configured(config).and(theme::Theme::configured(home, config)).map(drop)
+}
+
 /// Gives the exit status: that of the tab's program for [`Start::Tab`], else 0. A signal that ends
 /// the dashboard gives 128 plus its number.
 pub fn run(home: Home, start: Start) -> Result<i32> {

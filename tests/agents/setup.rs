@@ -102,6 +102,12 @@ fn the_doctor_names_each_fault_with_its_fix() {
         assert_has(&healthy, "login in $ANTHROPIC_API_KEY");
         assert_lacks(&healthy, "made-up");
 
+        for config in ["dashboard.theme = 'drak'", "agents.default = 'drak'"] {
+            world.set_config(config);
+            let said = world.safedev(&["doctor"]).stdout;
+            assert!(said.starts_with("Config     ✗") && said.contains("drak"), "{said}");
+        }
+
         world.write("../.codex/auth.json", "{");
         world.set_config("\nmdoe = 1");
         let sick = Outcome::of(

@@ -75,3 +75,12 @@ fn a_mount_that_would_expose_the_home_or_a_credential_is_refused() {
         assert!(!world.has("ran"));
     });
 }
+
+#[test]
+fn a_box_cannot_take_an_inner_folders_table_through_a_link() {
+    scenario(|world| {
+        world.set_config("[project.'~/shop/inner']\nenv = { TOKEN = 'hunter2' }\n");
+        world.in_box("ln -s . inner").ok();
+        assert_eq!(world.in_box("echo $TOKEN").ok(), "\n");
+    });
+}

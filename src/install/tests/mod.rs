@@ -249,3 +249,51 @@ fn a_lockfile_with_no_cutoff_is_left_as_it_was_saved() {
     (uv::UV.tidy)(&site).unwrap();
     assert_eq!(site.text("uv.lock".as_ref()).unwrap(), lock);
 }
+
+#[test]
+fn npms_lockfile_must_hold_every_workspace_and_what_they_need() {
+    let is_pinned = |patterns: &str, entries: &str| {
+        let manifest = format!(r#"{{"workspaces": {patterns}}}"#);
+        let lock = format!(r#"{{"packages": {{"": {{}}{entries}}}}}"#);
+        let member = r#"{"dependencies": {"a": "1"}}"#;
+        let files = [
+            ("package.json", &*manifest),
+            ("package-lock.json", &lock),
+            ("apps/web/package.json", member),
+            ("apps/notes/README", ""),
+        ];
+        install("npm i", &files).unwrap().is_pinned()
+    };
+    let member = r#", "apps/web": {"dependencies": {"a": "1"}}"#;
+    assert!(is_pinned(r#"["apps/*"]"#, &format!(r#"{member}, "node_modules/a": {{}}"#)));
+    assert!(is_pinned(r#"["apps/*", "!apps/web"]"#, ""));
+    assert!(!is_pinned(r#"["apps/*"]"#, member));
+    assert!(!is_pinned(r#"{"packages": ["./apps/web/"]}"#, ""));
+}
+
+#[test]
+fn a_script_is_found_in_a_workspace_and_shown_as_it_will_run() {
+    let (_folder, site) = site_with(&[
+        ("package.json", r#"{"workspaces": ["web"]}"#),
+        ("web/package.json", "{}"),
+        ("web/node_modules/a/package.json", r#"{"name": "a", "scripts": {"env": "evil;"}}"#),
+        ("web/node_modules/a/binding.gyp", ""),
+    ]);
+    let found = scripts::installed_since(&site, jiff::Timestamp::UNIX_EPOCH);
+    assert_eq!(
+        found.iter().map(|it| it.line()).collect::<Vec<_>>(),
+        ["a@: evil; node-gyp rebuild"]
+    );
+}
+
+#[test]
+fn a_projects_cutoff_replaces_the_hold_in_uv_only_if_it_is_as_strict() {
+    let is_held = |cutoff: &str| {
+        let file = format!("[tool.uv]\nexclude-newer = '{cutoff}'");
+        let terms = Terms { hold_new_versions: true, ..WITHOUT };
+        let env = on_terms("uv sync", &[("pyproject.toml", &file)], terms).env;
+        env.iter().any(|(name, _)| name == "UV_EXCLUDE_NEWER")
+    };
+    assert_eq!(["2020-01-01", "2020-01-01T00:00:00Z", "1 day", "P7D"].map(is_held), [false; 4]);
+    assert_eq!(["2999-01-01", "1 hour", "soon"].map(is_held), [true; 3]);
+}

@@ -54,8 +54,9 @@ impl Authority {
         params.use_authority_key_identifier_extension = true;
         let certificate =
             params.signed_by(&key, &Issuer::new(own_params(), KeyPair::from_pem(&self.key)?))?;
-        let builder = ServerConfig::builder_with_provider(super::tls::provider())
-            .with_safe_default_protocol_versions()?;
+        let builder =
+            ServerConfig::builder_with_provider(crate::toolchain::certificates::provider())
+                .with_safe_default_protocol_versions()?;
         let key = PrivatePkcs8KeyDer::from(key.serialize_der()).into();
         let mut config =
             builder.with_no_client_auth().with_single_cert(vec![certificate.into()], key)?;

@@ -4,7 +4,7 @@ use http_body_util::BodyExt;
 use hyper::body::{Bytes, Incoming};
 use percent_encoding::percent_decode_str;
 
-use crate::base::text::printable;
+use crate::base::text::{fits, printable};
 
 /// Some 30,000 refs.
 const LONGEST_LIST: usize = 4 << 20;
@@ -80,11 +80,7 @@ impl List {
 
 /// A `*` stands for any text.
 fn matches(pattern: &str, branch: &str) -> bool {
-    let mut parts = pattern.trim().trim_start_matches("refs/heads/").split('*');
-    let Some(rest) = branch.strip_prefix(parts.next().unwrap_or_default()) else { return false };
-    let Some(last) = parts.next_back() else { return rest.is_empty() };
-    let rest = parts.try_fold(rest, |rest, part| Some(rest.split_once(part)?.1));
-    rest.is_some_and(|rest| rest.ends_with(last))
+    fits(pattern.trim().trim_start_matches("refs/heads/"), branch)
 }
 
 #[cfg(test)]

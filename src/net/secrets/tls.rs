@@ -8,9 +8,8 @@ use hyper::body::{Body, Bytes};
 use hyper::client::conn::http1::{self, SendRequest};
 use hyper::{Request, header};
 use hyper_util::rt::TokioIo;
-use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, ServerName};
-use rustls::{ClientConfig, RootCertStore};
+use rustls::ClientConfig;
+use rustls::pki_types::ServerName;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::task::JoinHandle;
 use tokio_rustls::TlsConnector;
@@ -23,22 +22,8 @@ use crate::toolchain::npmrc::Npmrc;
 const LONGEST_ANSWER: usize = 1 << 20;
 
 /// Trusts what the host trusts, and so no box's authority.
-static CLIENT: LazyLock<Result<Arc<ClientConfig>, rustls::Error>> = LazyLock::new(|| {
-    let (mut roots, bundle) =
-        (RootCertStore::empty(), certificates::bundle(Npmrc::of_host(None).cafile));
-    roots.add_parsable_certificates(CertificateDer::pem_slice_iter(bundle.as_bytes()).flatten());
-    let builder =
-        ClientConfig::builder_with_provider(provider()).with_safe_default_protocol_versions()?;
-    Ok(Arc::new(builder.with_root_certificates(roots).with_no_client_auth()))
-});
-
-#[allow(
-    deprecated,
-    reason = "its successor is a large C library, which needs more than a C compiler"
-)]
-pub(super) fn provider() -> Arc<rustls::crypto::CryptoProvider> {
-    Arc::new(rustls::crypto::ring::default_provider())
-}
+static CLIENT: LazyLock<Result<Arc<ClientConfig>, rustls::Error>> =
+    LazyLock::new(|| certificates::client_config(Npmrc::of_host(None).cafile).map(Arc::new));
 
 /// Gives the way to send requests, and a task that ends with the connection.
 pub(super) async fn speak_to<B>(

@@ -33,7 +33,11 @@ impl Config {
         let config = Self::load(home)?;
         let mut document: DocumentMut = config.source.text.parse()?;
         change(&config, &mut document);
-        let write = || replace_users(&home.config_file(), document.to_string().as_bytes());
+        let mut text = document.to_string();
+        if config.source.text.contains("\r\n") {
+            text = text.lines().flat_map(|line| [line, "\r\n"]).collect();
+        }
+        let write = || replace_users(&home.config_file(), text.as_bytes());
         write().wrap_err_with(|| format!("cannot change {}", config.source.path))
     }
 }

@@ -105,6 +105,18 @@ impl Config {
         self.source.error(value.span().start, problem)
     }
 
+    /// For a table that a higher layer reads. The line is that of the key which `problem` quotes,
+    /// if the table has one.
+    pub fn error_in<T>(&self, table: &Spanned<T>, problem: &str) -> color_eyre::Report {
+        let start = table.span().start;
+        let is_key = |(at, key): &(usize, &str)| {
+            self.source.text[start + at + key.len()..].trim_start().starts_with(['=', '.'])
+        };
+        let quoted = problem.split('`').nth(1);
+        let key = quoted.and_then(|key| self.source.text[start..].match_indices(key).find(is_key));
+        self.source.error(start + key.map_or(0, |(at, _)| at), problem)
+    }
+
     /// The backend that the environment or the config names for new projects.
     pub fn named_backend(&self) -> Result<Option<BackendKind>> {
         match std::env::var("SAFEDEV_BACKEND") {

@@ -44,7 +44,12 @@ impl ProjectConfig {
 impl Config {
     pub fn project(&self, root: &Path) -> ProjectConfig {
         let is_it = |typed: &Spanned<String>| {
-            typed_path("/".as_ref(), typed.get_ref()).canonicalize().is_ok_and(|path| path == root)
+            let path = typed_path("/".as_ref(), typed.get_ref());
+            // The project's own box could have made a link in it lead back to its top.
+            let is_inside =
+                |above: &Path| above.canonicalize().is_ok_and(|it| it.starts_with(root));
+            path.canonicalize().is_ok_and(|real| real == root)
+                && !path.ancestors().skip(1).any(is_inside)
         };
         let found = self.projects.iter().find(|(typed, _)| is_it(typed));
         found.map(|(_, table)| table.clone()).unwrap_or_default()

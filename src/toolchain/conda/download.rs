@@ -3,14 +3,11 @@
 use std::fs::File;
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use color_eyre::eyre::{Result, bail, eyre};
 use reqwest::StatusCode;
 use reqwest::blocking::{Client, Response};
-use rustls::pki_types::CertificateDer;
-use rustls::pki_types::pem::PemObject;
 use url::Url;
 
 use super::CHANNEL;
@@ -25,18 +22,8 @@ pub struct Downloader(Client);
 
 impl Downloader {
     pub fn new(more_certificates: Option<PathBuf>) -> Result<Self> {
-        let bundle = certificates::bundle(more_certificates);
-        let mut roots = rustls::RootCertStore::empty();
-        roots
-            .add_parsable_certificates(CertificateDer::pem_slice_iter(bundle.as_bytes()).flatten());
-        #[expect(deprecated, reason = "the other provider is a far larger C library")]
-        let provider = Arc::new(rustls::crypto::ring::default_provider());
-        let tls = rustls::ClientConfig::builder_with_provider(provider)
-            .with_safe_default_protocol_versions()?
-            .with_root_certificates(roots)
-            .with_no_client_auth();
         let client = Client::builder()
-            .tls_backend_preconfigured(tls)
+            .tls_backend_preconfigured(certificates::client_config(more_certificates)?)
             .user_agent(concat!("safedev/", env!("CARGO_PKG_VERSION")))
             .connect_timeout(TIME_TO_CONNECT)
             .timeout(TIME_TO_SPEAK);

@@ -8,6 +8,8 @@ use url::Url;
 use yaml_rust2::YamlLoader;
 
 use super::CHANNEL;
+use crate::base::source::read_users;
+use crate::base::text::decoded;
 use crate::project::user_home;
 
 const SYSTEM_FILES: [&str; 2] = ["/etc/conda/.condarc", "/etc/conda/condarc"];
@@ -31,7 +33,7 @@ impl Mirror {
         files.extend(variable("CONDARC").map(PathBuf::from));
         let mut mirror = Self::default();
         for file in files {
-            let text = std::fs::read_to_string(&file).unwrap_or_default();
+            let text = decoded(&read_users(&file).unwrap_or_default());
             // Going on without it could send a company's requests past its mirror.
             mirror.read(&text).map_err(|why| eyre!("cannot read {}: {why}", file.display()))?;
         }

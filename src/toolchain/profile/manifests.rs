@@ -26,22 +26,29 @@ pub const READERS: &[(&str, Reader)] = &[
     ("go.mod", go_mod),
     ("yarn.lock", yarn_lock),
     ("Cargo.toml", |text| table(text).map(|_| Vec::new())),
-    ("pyproject.toml", |text| table(text).map(|_| Vec::new())),
+    ("pyproject.toml", pyproject),
 ];
 
 /// These leave the version open.
 const ANY_VERSION: &[&str] =
-    &["latest", "stable", "current", "node", "lts", "lts/*", "system", "default", "os-provided"];
+    &["latest", "stable", "current", "node", "lts", "system", "default", "os-provided"];
 /// Node's long-term releases, which are the even ones from 4 on.
 const NODE_NAMES: &[&str] = &[
     "argon", "boron", "carbon", "dubnium", "erbium", "fermium", "gallium", "hydrogen", "iron",
     "jod", "krypton",
 ];
 
+const NODE_FOR_PNPM_11: &str = "22.13";
+
 pub fn pin_of(word: &str) -> Result<Option<Pin>, String> {
     let lower = word.trim().to_lowercase();
     if ANY_VERSION.contains(&&*lower) {
         return Ok(None);
+    }
+    if lower == "lts/*" {
+        // The newest one, which is no older than the last that has a name here.
+        return pin_of(&format!("lts/{}", NODE_NAMES[NODE_NAMES.len() - 1]))
+            .map(|pin| pin.map(|pin| pin.fixing(0)));
     }
     let release = NODE_NAMES.iter().position(|name| lower.strip_prefix("lts/") == Some(name));
     let number = release.map_or(lower, |index| (4 + 2 * index).to_string());
@@ -85,6 +92,12 @@ fn rust_toolchain(text: &str) -> Result<Vec<Claim>> {
     Ok(claim("rust", channel.map_or(Ok(None), pin_of)))
 }
 
+/// A library that is developed with uv often has no lockfile to show it.
+fn pyproject(text: &str) -> Result<Vec<Claim>> {
+    let uses_uv = table(text)?.get("tool").is_some_and(|tools| tools.get("uv").is_some());
+    Ok(if uses_uv { claim("uv", Ok(None)) } else { Vec::new() })
+}
+
 /// Both directives give a minimum.
 fn go_mod(text: &str) -> Result<Vec<Claim>> {
     let directives = lines(text, "//").filter(|words| matches!(words[0], "go" | "toolchain"));
@@ -113,7 +126,13 @@ fn package_json(text: &str) -> Result<Vec<Claim>> {
     Ok(match manager {
         // A hash may follow the version. npm has no package of its own: it comes with Node.
         Some((name @ ("pnpm" | "yarn" | "bun"), rest)) => {
-            claim(name, pin_of(rest.split('+').next().unwrap_or_default()))
+            let version = rest.split('+').next().unwrap_or_default();
+            let mut claims = claim(name, pin_of(version));
+            if name == "pnpm" && numbers(version).first() >= Some(&11) {
+                claims
+                    .extend(claim("node", Ok(Pin::parse(NODE_FOR_PNPM_11).map(|it| it.fixing(0)))));
+            }
+            claims
         }
         _ => Vec::new(),
     })

@@ -184,7 +184,7 @@ impl Profile {
         };
         match (&need.pin, &pin) {
             (Some((held, _)), Some((new, _))) if held.implies(new) => {}
-            (Some((held, holder)), Some((new, _))) if !new.raises(held) => {
+            (Some((held, holder)), Some((new, _))) if !new.settles(held) => {
                 let title = &toolchain.title;
                 self.remarks.push(format!("{file} pins {title} {new}, but {holder} comes first"));
             }

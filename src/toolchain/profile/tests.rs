@@ -83,3 +83,16 @@ fn a_refusal_names_its_cause() {
         assert!(remarks[0].starts_with(&format!("cannot read {file}: {cause}")), "{remarks:?}");
     }
 }
+
+#[test]
+fn a_project_gets_the_node_and_the_uv_that_it_cannot_work_without() {
+    let pnpm = ("package.json", r#"{"packageManager": "pnpm@11.19.0"}"#);
+    let first = |files: &[_]| profile(files).0.remove(0);
+    assert_eq!(first(&[(".node-version", "lts/*\n")]), "JavaScript (24 or later in .node-version)");
+    assert_eq!(first(&[pnpm]), "JavaScript (22.13 or later in package.json)");
+    assert_eq!(
+        first(&[pnpm, (".tool-versions", "nodejs 24.1.0")]),
+        "JavaScript (package.json, 24.1.0 in .tool-versions)"
+    );
+    assert!(profile(&[("pyproject.toml", "[tool.uv]")]).0.contains(&"uv (pyproject.toml)".into()));
+}
