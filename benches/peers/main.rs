@@ -3,6 +3,7 @@
 //! `cargo bench --bench peers [-- PART...]`. `docs/speed.md` says what each part measures.
 
 mod files;
+mod scale;
 mod starts;
 mod tabs;
 mod tunnel;
@@ -26,6 +27,10 @@ const PARTS: &[(&str, Part)] = &[
     ("tunnel", tunnel::measure),
     ("files", files::large_project),
     ("cargo", files::cargo_build),
+    ("scale", scale::many_files),
+    ("scale", scale::huge_files),
+    ("scale", scale::long_records),
+    ("scale", scale::many_boxes),
 ];
 
 struct Bench {

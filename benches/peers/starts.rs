@@ -17,11 +17,19 @@ const NONO: Contender = ("nono", "", "nono run --silent --allow-cwd -- true");
 const SRT: Contender = ("srt", "", "srt true");
 const DOCKER: Contender =
     ("docker run", "", "docker run --rm --pull=never --network=none busybox true");
+const WARM: (&str, &str) = ("", "safedev run true");
 const COLD: (&str, &str) = ("safedev stop", "safedev run true");
 
 pub fn small_project(bench: &Bench) -> Result<()> {
     bench.shell("safedev run true")?;
-    bench.compare("run true, box running", 200, ("", "safedev run true"), &[BUBBLEWRAP, NONO])?;
+    bench.compare("run true, box running", 200, WARM, &[BUBBLEWRAP, NONO])?;
+    let name = format!("safedev-bench-{}", std::process::id());
+    let is_there = bench.shell(&format!(
+        "docker run -d --rm --pull=never --network=none --name {name} busybox sleep 600"
+    ));
+    let exec = ("docker exec", "", &*format!("docker exec {name} true"));
+    let compared = bench.compare("run true, beside a container", 21, WARM, &[exec]);
+    is_there.map_or(Ok(()), |()| bench.shell(&format!("docker kill {name}"))).and(compared)?;
     bench.compare("run true, box stopped", 21, COLD, &[NONO, BUBBLEWRAP, SRT, DOCKER])
 }
 
