@@ -23,7 +23,10 @@ pub const NPM: Manager = Manager {
     defaults: &[
         ("npm_config_ignore_scripts", "true"),
         ("NPM_CONFIG_IGNORE_SCRIPTS", "true"),
+        // A tool that looks for its own next version would be held at the registry as an install.
         ("npm_config_update_notifier", "false"),
+        ("NO_UPDATE_NOTIFIER", "1"),
+        ("NO_UPDATE_CHECK", "1"),
     ],
     scripts: Scripts::Lifecycle,
     classify,

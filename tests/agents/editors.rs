@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use crate::common::{Terminal, World, assert_has, assert_lacks, scenario, wait_until};
+use crate::common::{Terminal, World, assert_has, assert_lacks, need, scenario, wait_until};
 
 /// Gives the host's name.
 fn allow(world: &World) -> String {
@@ -14,6 +14,7 @@ fn allow(world: &World) -> String {
 #[test]
 fn commands_a_terminal_sftp_and_ports_work_and_no_agent_is_forwarded() {
     scenario(|world| {
+        need("ssh sshd");
         world.set_config("[project.'~/shop']\nenv = { ODD = 'a \"b\" \\c' }");
         let host = allow(world);
         let ssh = format!("ssh -F ~/ssh-config {host}");
@@ -61,6 +62,7 @@ fn commands_a_terminal_sftp_and_ports_work_and_no_agent_is_forwarded() {
 #[test]
 fn open_asks_once_and_starts_the_editor_on_a_host_that_ssh_knows() {
     scenario(|world| {
+        need("ssh sshd");
         world.write("../.ssh/config", "Host *\n  ForwardAgent yes\n");
         world.write("../bin/code", "#!/bin/sh\nssh -F ~/.ssh/config -G ${2#*+} > ~/options\nssh -F ~/.ssh/config ${2#*+} cat $3/README > ~/opened");
         let open = |more: &str| {

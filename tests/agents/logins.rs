@@ -33,6 +33,7 @@ fn a_grant_lasts_while_its_agent_runs_then_expires_and_can_be_revoked_at_once() 
     scenario(|world| {
         let provider = model::start(world, "");
         model::log_in_with_key(world);
+        crate::common::need("curl");
         add_shell_agent(world, "[secrets]\nlend_for = '1s'");
         let script = format!(
             "{ASK} sleep 1.2; ask /v1/models/late; touch asked; until [ -e revoked ]; do sleep 0.02; done; ask /v1/models/revoked"

@@ -118,9 +118,9 @@ fn run_again(name: &str, tools: &[PathBuf], as_nobody: bool) {
     child.wait().unwrap();
     let output = String::from_utf8_lossy(&fs::read(root.join("log")).unwrap()).into_owned();
     let user = if as_nobody { "an unprivileged user" } else { "this user" };
-    assert!(root.join("passed").exists(), "as {user}:\n{output}");
-    if let Some((_, reason)) = output.lines().find_map(|line| line.split_once("*** NOT RUN: ")) {
-        super::cannot_run(reason);
+    match output.lines().find_map(|line| line.split_once("*** NOT RUN: ")) {
+        Some((_, line)) => super::cannot_run(line.split_once(": ").map_or(line, |it| it.1)),
+        None => assert!(root.join("passed").exists(), "as {user}:\n{output}"),
     }
 }
 

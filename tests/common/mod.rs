@@ -6,6 +6,7 @@
 pub mod http;
 mod isolation;
 pub mod model;
+mod programs;
 pub mod registry;
 mod terminal;
 pub mod tls;
@@ -16,6 +17,7 @@ use std::io::Write;
 use std::time::{Duration, Instant};
 
 pub use isolation::{HOSTS, scenario, scenario_with};
+pub use programs::{lacks, need};
 pub use terminal::Terminal;
 pub use tools::{CLAUDE, CODEX, Tool};
 pub use world::{Outcome, World};

@@ -17,6 +17,7 @@ const LONG_AGO: &str = "2020-01-01T00:00:00Z";
 
 /// Also points the user's npm at it.
 pub fn start(world: &World) -> Server {
+    super::need("npm");
     let marker = json!({ "postinstall": format!("touch \"$INIT_CWD/{MARKER}\"") });
     let now = Timestamp::now().to_string();
     let mut files = BTreeMap::new();

@@ -71,6 +71,7 @@ impl Terminal {
     }
 
     pub fn press(&self, keys: &str) {
+        super::need(keys);
         (&self.keyboard).write_all(keys.as_bytes()).unwrap();
     }
 

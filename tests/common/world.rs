@@ -28,6 +28,7 @@ pub struct Outcome {
 
 impl Outcome {
     pub fn of(command: &mut Command) -> Self {
+        need_for(command);
         let Output { status, stdout, stderr } = command.output().unwrap();
         let text = |bytes: Vec<u8>| String::from_utf8_lossy(&bytes).into_owned();
         Self { status: status.code(), stdout: text(stdout), stderr: text(stderr) }
@@ -46,6 +47,10 @@ impl Outcome {
         assert_ne!(self.status, Some(0), "{}\n{}", self.stdout, self.stderr);
         self.stderr
     }
+}
+
+fn need_for(command: &Command) {
+    [command.get_program()].into_iter().chain(command.get_args()).for_each(super::need);
 }
 
 impl World {
@@ -72,6 +77,7 @@ impl World {
     pub fn command(&self, args: &[&str]) -> Command {
         let mut command = Command::new("safedev");
         command.args(args).current_dir(&self.project);
+        need_for(&command);
         command
     }
 

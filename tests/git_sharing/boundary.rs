@@ -14,6 +14,7 @@ fn user_trips(world: &World, folder: &str) -> bool {
 
 #[test]
 fn no_planted_trick_runs_on_the_host() {
+    needs_a_box!();
     for (trick, folder) in TRICKS {
         let control = World::new();
         control.host(&format!("{TOOLS}{trick}"));
@@ -30,6 +31,7 @@ fn no_planted_trick_runs_on_the_host() {
 
 #[test]
 fn a_repository_made_at_the_root_is_disarmed_and_then_covered() {
+    needs_a_box!();
     let mut world = World::after("true");
     world.run(&format!(
         "{TOOLS} git init -q; save a; ln .git/HEAD head; arm .git; ln .git/config config"
@@ -44,6 +46,7 @@ fn a_repository_made_at_the_root_is_disarmed_and_then_covered() {
 
 #[test]
 fn what_a_killed_box_planted_is_disarmed_at_the_next_start() {
+    needs_a_box!();
     let mut world = World::new();
     world.boxed(&format!("{TOOLS} nest sub; arm sub/.git"));
     world.start();
@@ -52,6 +55,7 @@ fn what_a_killed_box_planted_is_disarmed_at_the_next_start() {
 
 #[test]
 fn an_armed_folder_that_came_with_the_project_cannot_be_moved_into_place() {
+    needs_a_box!();
     let fixture =
         "git init -q; save a; nest sub; mkdir fixtures; mv sub/.git fixtures/r; arm fixtures/r";
     for trick in [
@@ -69,6 +73,7 @@ fn an_armed_folder_that_came_with_the_project_cannot_be_moved_into_place() {
 
 #[test]
 fn the_user_can_put_a_disarmed_file_back() {
+    needs_a_box!();
     let mut world = World::new();
     world.run(&format!("{TOOLS} nest sub; cp evil sub/.git/hooks/pre-commit"));
     world.stop();
@@ -81,6 +86,7 @@ fn the_user_can_put_a_disarmed_file_back() {
 
 #[test]
 fn a_submodules_pointer_cannot_be_turned() {
+    needs_a_box!();
     let mut world = World::after(
         "git init -q $SERVER/lib; (cd $SERVER/lib; save l); git init -q; git submodule -q add $SERVER/lib lib; save a",
     );
@@ -93,6 +99,7 @@ fn a_submodules_pointer_cannot_be_turned() {
 
 #[test]
 fn a_pointer_to_another_repository_shares_nothing() {
+    needs_a_box!();
     let mut world = World::after(
         "git init -q ../other; (cd ../other; save secret); echo 'gitdir: ../other/.git' >.git",
     );
@@ -102,6 +109,7 @@ fn a_pointer_to_another_repository_shares_nothing() {
 
 #[test]
 fn a_planted_alternate_lends_no_other_repository() {
+    needs_a_box!();
     let mut world = World::after("git init -q ../other; (cd ../other; save secret)");
     let secret = world.host("git -C ../other rev-parse HEAD");
     world.run(
@@ -113,6 +121,7 @@ fn a_planted_alternate_lends_no_other_repository() {
 
 #[test]
 fn the_hosts_tokens_stay_on_the_host() {
+    needs_a_box!();
     let mut world = World::after(
         "git init -q; save a; git remote add origin https://me:s3cret@example.test/a.git; \
          git config http.extraHeader 'Authorization: s3cret'; git config credential.helper '!echo s3cret'",
@@ -128,6 +137,7 @@ fn the_hosts_tokens_stay_on_the_host() {
 
 #[test]
 fn forged_objects_refs_and_indexes_stay_in_the_box() {
+    needs_a_box!();
     let commit = "git update-ref refs/heads/bad $(git commit-tree -m x $tree)";
     let blob = "blob=$(echo x | git hash-object -w --stdin)";
     for forgery in [
@@ -152,6 +162,7 @@ fn forged_objects_refs_and_indexes_stay_in_the_box() {
 
 #[test]
 fn a_box_cannot_hide_a_change_from_the_hosts_status() {
+    needs_a_box!();
     let mut world = World::new();
     world.run("save a; save b; git update-index --assume-unchanged a; git update-index --skip-worktree b; echo 2 | tee a b");
     assert_eq!(world.host("git status --porcelain"), " M a\n M b");
@@ -159,6 +170,7 @@ fn a_box_cannot_hide_a_change_from_the_hosts_status() {
 
 #[test]
 fn links_and_pipes_in_the_boxs_git_folder_lead_nowhere() {
+    needs_a_box!();
     for name in [
         "index",
         "config",
@@ -188,6 +200,7 @@ fn links_and_pipes_in_the_boxs_git_folder_lead_nowhere() {
 
 #[test]
 fn decoy_remotes_do_not_drown_the_news_of_a_moved_origin() {
+    needs_a_box!();
     let mut world =
         World::after("git init -q; save a; git remote add origin https://example.test/a");
     world.run(
@@ -199,6 +212,7 @@ fn decoy_remotes_do_not_drown_the_news_of_a_moved_origin() {
 
 #[test]
 fn a_git_folder_among_the_boxs_files_cannot_lead_to_another_repository() {
+    needs_a_box!();
     let world = World::new();
     world.host(
         r#"mkdir -p ../bait/inner; cd ../bait; echo 'gitdir: inner' >.git; echo ../.git >inner/gitdir

@@ -6,6 +6,7 @@ use crate::world::World;
 
 #[test]
 fn a_commit_on_either_side_shows_on_the_other() {
+    needs_a_box!();
     let mut world = World::new();
     world.run("save from-box");
     assert_eq!(world.host("git log -1 --format=%s; git status --porcelain"), "from-box");
@@ -19,6 +20,7 @@ fn a_commit_on_either_side_shows_on_the_other() {
 
 #[test]
 fn everyday_commands_agree_from_either_side() {
+    needs_a_box!();
     let steps = [
         "git switch -qc topic/one; save a; ln -s a link; echo 1 >tool; chmod +x tool; git add .",
         "git commit -qm more; git commit -q --amend -m amended; git tag light; git tag -am note full",
@@ -47,6 +49,7 @@ fn everyday_commands_agree_from_either_side() {
 
 #[test]
 fn empty_folders_left_among_the_refs_are_in_no_ones_way() {
+    needs_a_box!();
     let mut world = World::after("git init -q; save a; git branch old; git pack-refs --all");
     world.host("mkdir -p .git/refs/heads/old .git/refs/heads/new/a/b");
     world.run("git branch -D old; git branch new");
@@ -55,6 +58,7 @@ fn empty_folders_left_among_the_refs_are_in_no_ones_way() {
 
 #[test]
 fn a_merge_begun_on_one_side_ends_on_the_other() {
+    needs_a_box!();
     let mut world = World::after(
         "git init -q; save a; git switch -qc side; save a 2; git switch -q main; save a 3",
     );
@@ -73,6 +77,7 @@ fn a_merge_begun_on_one_side_ends_on_the_other() {
 
 #[test]
 fn remotes_fetches_and_upstreams_cross() {
+    needs_a_box!();
     let mut world = World::after("git init -q; save a; git init -q --bare $SERVER/a.git");
     let rewrite = "git -c url.$SERVER/.insteadOf=https://example.test/";
     world.run(&format!(
@@ -96,6 +101,7 @@ fn remotes_fetches_and_upstreams_cross() {
 
 #[test]
 fn hooks_set_up_in_a_box_run_there_and_last() {
+    needs_a_box!();
     let mut world = World::new();
     world.run("mkdir .husky; echo 'echo ran >>log' >.husky/pre-commit; chmod +x .husky/*; git config core.hooksPath .husky");
     world.host("git config user.name Other; save a");
@@ -106,6 +112,7 @@ fn hooks_set_up_in_a_box_run_there_and_last() {
 
 #[test]
 fn what_each_side_stages_is_kept() {
+    needs_a_box!();
     let mut world = World::new();
     world.host("echo host >a; echo host >both; git add a both");
     world.boxed(
@@ -119,6 +126,7 @@ fn what_each_side_stages_is_kept() {
 
 #[test]
 fn every_form_of_index_is_read() {
+    needs_a_box!();
     let forms = ["--index-version 4", "--split-index", "--untracked-cache"];
     for (form, in_box) in forms.iter().flat_map(|form| [(form, true), (form, false)]) {
         let mut world =

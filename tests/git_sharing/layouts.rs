@@ -19,6 +19,7 @@ fn commits_cross(world: &mut World, folder: &str) {
 
 #[test]
 fn commits_cross_in_every_kind_of_repository() {
+    needs_a_box!();
     for setup in [
         "git init -q",
         "git init -q --object-format=sha256; save a",
@@ -40,6 +41,7 @@ fn commits_cross_in_every_kind_of_repository() {
 
 #[test]
 fn a_project_with_no_repository_gets_no_git_folder() {
+    needs_a_box!();
     let mut world = World::after("true");
     world.run("test ! -e .git");
     world.destroy();
@@ -48,6 +50,7 @@ fn a_project_with_no_repository_gets_no_git_folder() {
 
 #[test]
 fn an_unreadable_repository_is_still_covered() {
+    needs_a_box!();
     let mut world = World::after("git init -q; save a; git config extensions.refStorage reftable");
     assert_eq!(world.run("ls -A .git; ! touch .git/config"), "");
     world.assert_told(NoticeKind::Refused, "reftable");
@@ -55,6 +58,7 @@ fn an_unreadable_repository_is_still_covered() {
 
 #[test]
 fn a_box_can_deepen_a_shallow_clone() {
+    needs_a_box!();
     let mut world =
         World::after(&format!("{UPSTREAM} git clone -q --depth 1 file://$SERVER/lib ."));
     for (fetch, count) in [("--deepen 1", "2"), ("--unshallow", "3")] {
@@ -90,11 +94,13 @@ fn submodule_works(project: &str) {
 
 #[test]
 fn a_submodule_works_wherever_it_was_set_up() {
+    needs_a_box!();
     submodule_works("git init -q; save a");
 }
 
 #[test]
 fn a_linked_worktrees_submodule_works_wherever_it_was_set_up() {
+    needs_a_box!();
     submodule_works(
         "git clone -q $SERVER/lib ../main; git -C ../main worktree add -qb linked \"$PWD\"",
     );
@@ -102,6 +108,7 @@ fn a_linked_worktrees_submodule_works_wherever_it_was_set_up() {
 
 #[test]
 fn worktrees_inside_the_project_work() {
+    needs_a_box!();
     let mut world =
         World::after("git init -q; save .gitignore .trees; git worktree add -q .trees/host");
     commits_cross(&mut world, ".trees/host");
@@ -114,6 +121,7 @@ fn worktrees_inside_the_project_work() {
 
 #[test]
 fn the_users_nested_repository_is_covered_even_after_a_move() {
+    needs_a_box!();
     let mut world = World::new();
     world.stop();
     world.host("git init -q tools/a; cd tools/a; save a; git config alias.mine '!true'");
@@ -128,6 +136,7 @@ fn the_users_nested_repository_is_covered_even_after_a_move() {
 
 #[test]
 fn a_clone_that_a_build_made_stays_ordinary_files() {
+    needs_a_box!();
     let mut world = World::new();
     world.run(
         "git init -q build/dep; cd build/dep; save a; git remote add origin https://example.test/a",
@@ -141,6 +150,7 @@ fn a_clone_that_a_build_made_stays_ordinary_files() {
 
 #[test]
 fn large_file_content_follows_its_pointer() {
+    needs_a_box!();
     if !World::after("true").try_host("git lfs version").status.success() {
         return crate::common::cannot_run("it needs git-lfs");
     }

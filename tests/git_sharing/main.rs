@@ -3,6 +3,15 @@
 #![cfg(all(test, target_os = "linux"))]
 #![allow(clippy::unwrap_used)]
 
+/// These tests make their box with bubblewrap.
+macro_rules! needs_a_box {
+    () => {
+        if crate::common::lacks("bwrap") {
+            return;
+        }
+    };
+}
+
 mod boundary;
 #[path = "../common/mod.rs"]
 mod common;

@@ -79,6 +79,7 @@ fn play(seed: u64) {
 
 #[test]
 fn random_work_on_both_sides_loses_nothing() {
+    needs_a_box!();
     let seeds = std::env::var("SAFEDEV_TEST_SEEDS").map_or(2, |count| count.parse().unwrap());
     (0..seeds).for_each(play);
 }

@@ -9,6 +9,7 @@ const RICH: &str = "git init -q; save a; git switch -qc side; save b; git tag -a
 
 #[test]
 fn commits_on_both_sides_at_once_are_both_kept() {
+    needs_a_box!();
     let mut world = World::new();
     let host = world.host("save a; git rev-parse HEAD");
     let boxed = world.boxed("save b; git rev-parse HEAD");
@@ -21,6 +22,7 @@ fn commits_on_both_sides_at_once_are_both_kept() {
 
 #[test]
 fn no_side_is_left_on_a_branch_that_the_other_took_away() {
+    needs_a_box!();
     for (on_host, in_box) in [
         ("git branch -D side", "git switch side"),
         ("git switch side", "git branch -D side"),
@@ -38,6 +40,7 @@ fn no_side_is_left_on_a_branch_that_the_other_took_away() {
 
 #[test]
 fn a_box_cannot_destroy_the_hosts_history() {
+    needs_a_box!();
     for attack in [
         "rm -rf .git || true",
         "rm -rf .git || true; git init -q; save other",
@@ -63,6 +66,7 @@ fn a_box_cannot_destroy_the_hosts_history() {
 
 #[test]
 fn a_wiped_git_folder_comes_back() {
+    needs_a_box!();
     let mut world = World::after(RICH);
     let before = world.host("git for-each-ref; git stash list");
     world.run("rm -rf .git || true");
@@ -73,6 +77,7 @@ fn a_wiped_git_folder_comes_back() {
 
 #[test]
 fn a_killed_box_gives_up_its_commits() {
+    needs_a_box!();
     let mut world = World::new();
     let made = world.boxed(
         "save a; git rev-parse HEAD; git switch -q --detach; save b; git rev-parse HEAD; \
@@ -89,6 +94,7 @@ fn a_killed_box_gives_up_its_commits() {
 
 #[test]
 fn a_dead_keepers_lock_is_removed_and_gits_own_is_respected() {
+    needs_a_box!();
     let mut world = World::new();
     world.boxed("save a");
     world.host("touch .git/refs/heads/main.lock");
@@ -104,6 +110,7 @@ fn a_dead_keepers_lock_is_removed_and_gits_own_is_respected() {
 
 #[test]
 fn the_last_sync_fails_while_a_commit_cannot_reach_the_host() {
+    needs_a_box!();
     let mut world = World::new();
     world.boxed("save a");
     world.host("mv .git ../gone");
@@ -117,6 +124,7 @@ fn the_last_sync_fails_while_a_commit_cannot_reach_the_host() {
 
 #[test]
 fn the_last_sync_fails_while_a_branch_is_refused() {
+    needs_a_box!();
     let mut world = World::new();
     world.run(
         "git switch -qc odd; save a; save b; rm .git/objects/$(git rev-parse :b | sed 's|..|&/|')",
@@ -131,6 +139,7 @@ fn the_last_sync_fails_while_a_branch_is_refused() {
 
 #[test]
 fn commits_made_while_the_sides_meet_all_arrive() {
+    needs_a_box!();
     // A git that meets a lock fails, and changes nothing. The user would try again.
     let work = |side: &str| {
         format!(
@@ -153,6 +162,7 @@ fn commits_made_while_the_sides_meet_all_arrive() {
 
 #[test]
 fn the_hosts_gc_leaves_the_box_working() {
+    needs_a_box!();
     let mut world = World::new();
     world.host("save a");
     world.sync();

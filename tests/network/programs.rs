@@ -30,6 +30,7 @@ fn nodes_fetch_and_a_client_of_any_port_get_through_and_are_logged_by_name() {
 #[test]
 fn git_over_ssh_and_java_get_through() {
     scenario(|world| {
+        common::need("ssh");
         let (tell, greetings) = mpsc::channel();
         serve_tcp(22, move |mut stream| {
             stream.write_all(b"SSH-2.0-mock\r\n")?;

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::common::{Outcome, World, assert_has, assert_lacks, cannot_run, scenario};
+use crate::common::{Outcome, World, assert_has, assert_lacks, cannot_run, need, scenario};
 use crate::mirrors;
 
 /// Its program is made by its install script, and tells what that script could see.
@@ -20,6 +20,7 @@ fn publish(world: &World, version: &str) {
 #[test]
 fn an_agent_is_installed_away_from_the_repo_shared_and_updated() {
     scenario(|world| {
+        need("npm");
         if world.on_host("command -v codex").status == Some(0) {
             return cannot_run("this machine has a codex to lend");
         }

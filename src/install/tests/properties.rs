@@ -23,7 +23,7 @@ const LOCKS: &[(&str, &str, &str)] = &[
         "npm ci",
         "package-lock.json",
         r#"{"packages": {"": {"dependencies": {"left": "^1.3"}},
-            "node_modules/b": {"version": "2.0.0", "hasInstallScript": true}}}"#,
+            "node_modules/left": {}, "node_modules/b": {"version": "2.0.0", "hasInstallScript": true}}}"#,
     ),
     (
         "pnpm i",
