@@ -42,7 +42,7 @@ fn measure(folder: &Path) -> Result<()> {
         let root = folder.join(format!("repo{number:02}"));
         std::fs::create_dir(&root)?;
         let Found::New(candidate) = Found::at(&home, &root)? else { bail!("it is not new") };
-        let project = Project::create(&home, &candidate, Choices::default())?;
+        let project = Project::create(&home, &candidate.root, Choices::default())?;
         if number < 4 {
             let up = safedev(folder, &["up", "--project", &project.name]).output()?;
             ensure!(up.status.success(), "{}", String::from_utf8_lossy(&up.stderr));

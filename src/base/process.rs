@@ -1,5 +1,6 @@
-//! Starting and tidying SafeDev's own background processes.
+//! Processes: SafeDev's own in the background, the host's programs, and the environment.
 
+use std::ffi::OsString;
 use std::io::{self, Read};
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
@@ -40,6 +41,15 @@ pub fn shed_inheritance() {
     let _ = rustix::process::setsid();
     #[cfg(target_os = "linux")]
     let _ = rustix::thread::set_name(c"safedev");
+}
+
+/// An empty one counts as not set.
+pub fn variable_os(name: &str) -> Option<OsString> {
+    std::env::var_os(name).filter(|value| !value.is_empty())
+}
+
+pub fn variable(name: &str) -> Option<String> {
+    variable_os(name)?.into_string().ok()
 }
 
 /// Finds a program in the given folders.

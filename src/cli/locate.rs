@@ -47,7 +47,7 @@ impl Place<'_> {
             prompt::confirm(question, "run `safedev up --yes` there")?;
         }
         let choices = backend::complete(choices, &Config::load(self.home)?)?;
-        Project::create(self.home, &candidate, choices)
+        Project::create(self.home, &candidate.root, choices)
     }
 
     /// Where the command was typed, below the project's folder.

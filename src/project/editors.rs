@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 use color_eyre::eyre::{OptionExt, Result, WrapErr, bail, ensure};
 
 use crate::base::dir::{Dir, if_exists, replace_users};
-use crate::base::process::find_program;
+use crate::base::process::{find_program, variable_os};
 use crate::project::{Project, make_private, user_home};
 
 pub const RISK: &str = "An editor that works in a box over SSH trusts that box. Hostile code there can drive the \
@@ -34,7 +34,7 @@ pub fn ssh_config(project: &Project) -> Result<String> {
     let (own, known) = (Dir::open(&folder)?, std::fs::read_to_string(folder.join("server.pub"))?);
     own.update("known_hosts", format!("{name} {known}").as_bytes(), 0o600)?;
 
-    let moved_home = std::env::var_os("SAFEDEV_HOME").filter(|it| !it.is_empty());
+    let moved_home = variable_os("SAFEDEV_HOME");
     let home = moved_home.map(|_| format!("SAFEDEV_HOME={}", project.home.data_dir().display()));
     let program = std::env::current_exe()?.display().to_string();
     let words = ["env"].into_iter().chain(home.as_deref()).chain([

@@ -7,6 +7,8 @@ use std::path::{Path, PathBuf};
 use color_eyre::eyre::{OptionExt, Result, WrapErr, bail};
 use directories::{BaseDirs, ProjectDirs};
 
+use crate::base::process::variable_os;
+
 #[derive(Clone, Debug)]
 pub struct Home {
     config: PathBuf,
@@ -15,7 +17,7 @@ pub struct Home {
 
 impl Home {
     pub fn from_env() -> Result<Self> {
-        if let Some(folder) = std::env::var_os("SAFEDEV_HOME").filter(|value| !value.is_empty()) {
+        if let Some(folder) = variable_os("SAFEDEV_HOME") {
             return Self::at(Path::new(&folder));
         }
         let folders = ProjectDirs::from("", "", "safedev")

@@ -6,6 +6,7 @@ mod home;
 mod identity;
 pub mod journal;
 mod keychain;
+mod name;
 mod policy;
 mod private;
 mod state;

@@ -8,8 +8,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::home::make_private;
-use super::identity::{box_name, repo_name};
-use super::{Auth, BackendKind, Candidate, Config, Home, Mode, Network};
+use super::name::{box_name, repo_name};
+use super::{Auth, BackendKind, Config, Home, Mode, Network};
 use crate::base::stored::Stored;
 use crate::base::text::{local_time, printable};
 
@@ -94,14 +94,14 @@ impl State {
 }
 
 impl Project {
-    pub fn create(home: &Home, candidate: &Candidate, choices: Choices) -> Result<Self> {
+    pub fn create(home: &Home, root: &Path, choices: Choices) -> Result<Self> {
         let config = Config::load(home)?;
-        let name = box_name(&candidate.root)?;
+        let name = box_name(root)?;
         if let Some(added_meanwhile) = Self::load(home, &name)? {
             return Ok(added_meanwhile);
         }
         let state = State {
-            root: candidate.root.clone(),
+            root: root.to_owned(),
             mode: choices.mode.or(config.mode).unwrap_or(Mode::Normal),
             backend: choices.backend.map_or_else(|| config.default_backend(), Ok)?,
             network: choices.network,

@@ -4,33 +4,13 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use super::catalog::Toolchain;
+use super::managers::{
+    Installed, ManagedCopy, VERSION_MANAGERS, VersionManager, children, folder, numbers,
+};
 use super::pin::Pin;
 use crate::backend::{Mount, lend};
 use crate::base::process::{find_program, host_path};
-use crate::project::user_home;
 use crate::relay::protocol::Environment;
-
-/// A program that keeps versions of tools side by side.
-struct VersionManager {
-    name: &'static str,
-    variable: &'static str,
-    /// Below the home folder.
-    root: &'static str,
-    /// Below the root: holds a folder for each version.
-    versions: &'static str,
-    /// `None` where there is a folder for each tool in between.
-    tool: Option<&'static str>,
-    /// Below the root: names the default version.
-    default: &'static str,
-}
-
-#[rustfmt::skip]
-const VERSION_MANAGERS: &[VersionManager] = &[
-    VersionManager { name: "nvm", variable: "NVM_DIR", root: ".nvm", versions: "versions/node", tool: Some("node"), default: "alias/default" },
-    VersionManager { name: "pyenv", variable: "PYENV_ROOT", root: ".pyenv", versions: "versions", tool: Some("python"), default: "version" },
-    VersionManager { name: "mise", variable: "MISE_DATA_DIR", root: ".local/share/mise", versions: "installs", tool: None, default: "" },
-    VersionManager { name: "asdf", variable: "ASDF_DATA_DIR", root: ".asdf", versions: "installs", tool: None, default: "" },
-];
 
 /// Where an installed toolchain keeps settings, which may hold a token.
 const SETTINGS: &[&str] = &["etc", "pip.conf", ".npmrc", ".condarc", "lib/node_modules/npm/npmrc"];
@@ -57,24 +37,6 @@ pub struct Lent {
     /// Where the tools come from, for the screen.
     pub sources: Vec<String>,
     copies: Vec<ManagedCopy>,
-}
-
-/// One of the versions of a tool that a version manager keeps.
-#[derive(Clone, Debug)]
-pub(super) struct ManagedCopy {
-    pub manager: &'static str,
-    tool: String,
-    pub version: String,
-    pub bin: PathBuf,
-}
-
-impl ManagedCopy {
-    fn at(manager: &'static str, tool: &str, folder: &Path) -> Self {
-        let version = folder.file_name().unwrap_or_default().to_string_lossy().into();
-        // asdf keeps Go one folder further down.
-        let bin = ["go/bin", "bin"].map(|bin| folder.join(bin)).into_iter().find(|it| it.is_dir());
-        Self { manager, tool: tool.into(), version, bin: bin.unwrap_or_else(|| folder.to_owned()) }
-    }
 }
 
 impl Lent {
@@ -177,28 +139,13 @@ impl Lender<'_> {
     }
 
     fn lend_versions(&mut self, manager: &VersionManager) {
-        let Some(root) = folder(manager.variable, manager.root) else { return };
-        let top = root.join(manager.versions);
-        let tools = if manager.tool.is_none() { children(&top) } else { vec![top.clone()] };
-        let mut installs = Vec::new();
-        for tool in &tools {
-            let mut versions = children(tool);
-            versions.sort_by_key(|version| numbers(version));
-            let wanted = default_version(manager, &root, tool).unwrap_or_default();
-            let is_wanted =
-                |version: &&PathBuf| numbers(version).starts_with(&numbers(wanted.as_ref()));
-            let chosen = versions.iter().rfind(is_wanted).or(versions.last());
-            let name = tool.file_name().unwrap_or_default().to_string_lossy();
-            let copy =
-                |it: &PathBuf| ManagedCopy::at(manager.name, manager.tool.unwrap_or(&name), it);
-            if let Some(version) = chosen.filter(|_| wanted != "system") {
-                self.defaults.push((copy(version).bin, root.join("shims")));
-            }
-            self.lent.copies.extend(versions.iter().map(copy));
-            installs.append(&mut versions);
-        }
-        if !installs.is_empty() {
-            self.lend(&top, &installs);
+        let Some(Installed { top, shims, folders, copies, defaults }) = manager.installed() else {
+            return;
+        };
+        self.defaults.extend(defaults.into_iter().map(|bin| (bin, shims.clone())));
+        self.lent.copies.extend(copies);
+        if !folders.is_empty() {
+            self.lend(&top, &folders);
             self.lent.sources.push(manager.name.into());
         }
     }
@@ -278,38 +225,6 @@ impl Lender<'_> {
     }
 }
 
-/// The one that the variable names, or else `usual`, which starts at the home folder.
-fn folder(variable: &str, usual: &str) -> Option<PathBuf> {
-    let named = std::env::var_os(variable).filter(|value| !value.is_empty()).map(PathBuf::from);
-    named.or_else(|| Some(user_home()?.join(usual)))?.canonicalize().ok()
-}
-
-fn children(folder: &Path) -> Vec<PathBuf> {
-    let entries = folder.read_dir().into_iter().flatten().flatten();
-    entries
-        .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()))
-        .map(|entry| entry.path())
-        .collect()
-}
-
 fn holds_something(path: &Path) -> bool {
     path.read_dir().map_or_else(|_| path.exists(), |mut entries| entries.next().is_some())
-}
-
-fn default_version(manager: &VersionManager, root: &Path, tool: &Path) -> Option<String> {
-    if manager.tool.is_some() {
-        let text = std::fs::read_to_string(root.join(manager.default)).ok()?;
-        return text.split_whitespace().next().map(str::to_owned);
-    }
-    let text = std::fs::read_to_string(user_home()?.join(".tool-versions")).ok()?;
-    text.lines().find_map(|line| {
-        let mut words = line.split_whitespace();
-        tool.ends_with(words.next()?).then(|| words.next().map(str::to_owned))?
-    })
-}
-
-/// `v20.9.0` sorts before `v20.10.0`.
-fn numbers(version: &Path) -> Vec<u64> {
-    let name = version.file_name().unwrap_or_default().to_string_lossy();
-    name.split(|c: char| !c.is_ascii_digit()).filter_map(|digits| digits.parse().ok()).collect()
 }

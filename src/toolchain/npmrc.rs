@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use super::settings::without_credentials;
 use crate::base::dir::if_exists;
 use crate::base::source::read_users;
 use crate::base::text::{decoded, printable};
@@ -88,6 +87,14 @@ impl Npmrc {
 
 fn is_registry(key: &str) -> bool {
     key == "registry" || key.starts_with('@') && key.ends_with(":registry")
+}
+
+pub fn without_credentials(url: &str) -> Option<String> {
+    let mut url = url::Url::parse(url.trim().trim_matches(['"', '\''])).ok()?;
+    let _ = url.set_username("").and(url.set_password(None));
+    url.set_query(None);
+    url.set_fragment(None);
+    Some(url.into())
 }
 
 #[cfg(test)]

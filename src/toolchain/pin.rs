@@ -77,6 +77,30 @@ impl fmt::Display for Pin {
     }
 }
 
+/// These leave the version open.
+const ANY_VERSION: &[&str] =
+    &["latest", "stable", "current", "node", "lts", "system", "default", "os-provided"];
+/// Node's long-term releases, which are the even ones from 4 on.
+const NODE_NAMES: &[&str] = &[
+    "argon", "boron", "carbon", "dubnium", "erbium", "fermium", "gallium", "hydrogen", "iron",
+    "jod", "krypton",
+];
+
+pub fn pin_of(word: &str) -> Result<Option<Pin>, String> {
+    let lower = word.trim().to_lowercase();
+    if ANY_VERSION.contains(&&*lower) {
+        return Ok(None);
+    }
+    if lower == "lts/*" {
+        // The newest one, which is no older than the last that has a name here.
+        return pin_of(&format!("lts/{}", NODE_NAMES[NODE_NAMES.len() - 1]))
+            .map(|pin| pin.map(|pin| pin.fixing(0)));
+    }
+    let release = NODE_NAMES.iter().position(|name| lower.strip_prefix("lts/") == Some(name));
+    let number = release.map_or(lower, |index| (4 + 2 * index).to_string());
+    Pin::parse(&number).map(Some).ok_or_else(|| word.to_owned())
+}
+
 /// The first version in a text, such as `go version go1.22.3 linux/amd64`.
 pub fn numbers(text: &str) -> Vec<u32> {
     let from_digit = text.trim_start_matches(|c: char| !c.is_ascii_digit());

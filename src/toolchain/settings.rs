@@ -6,8 +6,9 @@ use std::path::PathBuf;
 
 use toml::{Table, Value};
 
-use super::npmrc::Npmrc;
+use super::npmrc::{Npmrc, without_credentials};
 use crate::base::dir::Dir;
+use crate::base::process::variable;
 use crate::base::source::read_users;
 use crate::base::text::decoded;
 use crate::project::user_home;
@@ -24,18 +25,6 @@ pub struct Settings {
     provided: BTreeMap<&'static str, String>,
     /// The URLs that the settings name.
     pub registries: Vec<String>,
-}
-
-pub fn without_credentials(url: &str) -> Option<String> {
-    let mut url = url::Url::parse(url.trim().trim_matches(['"', '\''])).ok()?;
-    let _ = url.set_username("").and(url.set_password(None));
-    url.set_query(None);
-    url.set_fragment(None);
-    Some(url.into())
-}
-
-fn variable(name: &str) -> Option<String> {
-    std::env::var(name).ok().filter(|value| !value.is_empty())
 }
 
 /// A file below the folder that the variable names, or else below `usual` in the home.

@@ -16,7 +16,7 @@ fn fifty_projects_and_twenty_tabs_stay_usable_during_a_flood() {
             let root = world.home.join(format!("repo{number:02}"));
             std::fs::create_dir(&root).unwrap();
             let Found::New(candidate) = Found::at(&home, &root).unwrap() else { panic!("known") };
-            Client::new(Project::create(&home, &candidate, Choices::default()).unwrap())
+            Client::new(Project::create(&home, &candidate.root, Choices::default()).unwrap())
         });
         let clients: Vec<_> = clients.collect();
         for client in &clients[..2] {

@@ -13,6 +13,7 @@ use super::engine::Engine;
 use super::{mounts, options};
 use crate::backend::{Mount, etc};
 use crate::base::dir::Dir;
+use crate::base::process::variable;
 use crate::base::text::printable;
 use crate::project::Config;
 use crate::relay::program;
@@ -99,7 +100,7 @@ impl<'a> Builder<'a> {
         certificates: &'a str,
         progress: &'a dyn Fn(&str),
     ) -> Result<Self> {
-        let named = std::env::var("SAFEDEV_IMAGE").ok().filter(|name| !name.is_empty());
+        let named = variable("SAFEDEV_IMAGE");
         let base = named.or(Config::load(&engine.client.home)?.container.image);
         let base = base.unwrap_or_else(|| DEFAULT_BASE.into());
         let allowed = |c: char| c.is_ascii_alphanumeric() || "._-/:@".contains(c);

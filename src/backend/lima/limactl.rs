@@ -10,7 +10,7 @@ use serde::Deserialize;
 
 use super::progress::{follow, message, qemus_complaint};
 use crate::base::dir::Dir;
-use crate::base::process::find_program;
+use crate::base::process::{find_program, variable_os};
 use crate::base::text::printable;
 use crate::project::{Config, Home};
 
@@ -56,7 +56,7 @@ pub fn instance_name(kind: &str, identity: &[u8]) -> String {
 }
 
 pub fn lima_home(home: &Home) -> Result<PathBuf> {
-    let chosen = std::env::var_os("SAFEDEV_LIMA_HOME").filter(|folder| !folder.is_empty());
+    let chosen = variable_os("SAFEDEV_LIMA_HOME");
     Ok(chosen.map_or(Ok(home.data_dir().join("lima")), std::path::absolute)?)
 }
 
@@ -69,7 +69,7 @@ pub fn is_plain(path: &Path) -> bool {
 impl Limactl {
     pub fn find(home: &Home, config: &Config) -> Result<Self> {
         let folders = home.program_folders()?;
-        let named = std::env::var_os("SAFEDEV_LIMACTL").filter(|file| !file.is_empty());
+        let named = variable_os("SAFEDEV_LIMACTL");
         let named = named.map(PathBuf::from).or(config.lima.limactl.clone());
         let name = named.unwrap_or_else(|| "limactl".into());
         let Some(program) = find_program(&name.to_string_lossy(), &folders) else {

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use super::shares::Share;
 use crate::backend::{Access, Allocation};
+use crate::base::process::variable;
 use crate::base::text::size;
 use crate::project::config::{LimaConfig, Resources};
 
@@ -32,7 +33,7 @@ impl Machine {
             let (given, least) = (size(memory_bytes), size(LEAST_MEMORY));
             bail!("a VM needs {least} of memory, not {given}; raise `memory` in config.toml");
         }
-        let named = std::env::var("SAFEDEV_IMAGE").ok().filter(|image| !image.is_empty());
+        let named = variable("SAFEDEV_IMAGE");
         let image = named.or(config.image.clone()).unwrap_or_else(debian);
         let is_file = image.starts_with('/') && Path::new(&image).is_file();
         if !(is_file || image.starts_with("https://")) || image.contains("{{") {

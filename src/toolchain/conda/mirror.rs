@@ -8,6 +8,7 @@ use url::Url;
 use yaml_rust2::YamlLoader;
 
 use super::CHANNEL;
+use crate::base::process::variable;
 use crate::base::source::read_users;
 use crate::base::text::decoded;
 use crate::project::user_home;
@@ -27,7 +28,6 @@ pub struct Mirror {
 impl Mirror {
     /// Later settings win, in conda's own order.
     pub fn of_host() -> Result<Self> {
-        let variable = |name: &str| std::env::var(name).ok().filter(|value| !value.is_empty());
         let mut files = Vec::from(SYSTEM_FILES.map(PathBuf::from));
         files.extend(user_home().iter().flat_map(|home| USER_FILES.map(|name| home.join(name))));
         files.extend(variable("CONDARC").map(PathBuf::from));

@@ -1,6 +1,5 @@
 //! The parts of devcontainer.json that stay inside a box. The rest is ignored, and listed.
 
-pub mod jsonc;
 mod variables;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -10,8 +9,9 @@ use color_eyre::eyre::{Result, WrapErr, bail};
 use serde_json::Value;
 
 use super::catalog::{self, Toolchain};
-use super::pin::Pin;
-use super::profile::{pin_of, read_text};
+use super::jsonc;
+use super::pin::{Pin, pin_of};
+use super::repo_file::read_text;
 use crate::base::dir::Dir;
 use crate::base::text::{counted, printable};
 

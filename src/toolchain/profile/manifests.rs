@@ -5,8 +5,8 @@ use serde_json::Value;
 
 use crate::base::text::line_at;
 use crate::toolchain::catalog::{self, Toolchain};
-use crate::toolchain::devcontainer::jsonc;
-use crate::toolchain::pin::{Pin, dotted, numbers};
+use crate::toolchain::jsonc;
+use crate::toolchain::pin::{Pin, dotted, numbers, pin_of};
 
 /// A toolchain and its pin, if any. The error is a word that names no version.
 type Claim = (&'static Toolchain, Result<Option<Pin>, String>);
@@ -29,31 +29,7 @@ pub const READERS: &[(&str, Reader)] = &[
     ("pyproject.toml", pyproject),
 ];
 
-/// These leave the version open.
-const ANY_VERSION: &[&str] =
-    &["latest", "stable", "current", "node", "lts", "system", "default", "os-provided"];
-/// Node's long-term releases, which are the even ones from 4 on.
-const NODE_NAMES: &[&str] = &[
-    "argon", "boron", "carbon", "dubnium", "erbium", "fermium", "gallium", "hydrogen", "iron",
-    "jod", "krypton",
-];
-
 const NODE_FOR_PNPM_11: &str = "22.13";
-
-pub fn pin_of(word: &str) -> Result<Option<Pin>, String> {
-    let lower = word.trim().to_lowercase();
-    if ANY_VERSION.contains(&&*lower) {
-        return Ok(None);
-    }
-    if lower == "lts/*" {
-        // The newest one, which is no older than the last that has a name here.
-        return pin_of(&format!("lts/{}", NODE_NAMES[NODE_NAMES.len() - 1]))
-            .map(|pin| pin.map(|pin| pin.fixing(0)));
-    }
-    let release = NODE_NAMES.iter().position(|name| lower.strip_prefix("lts/") == Some(name));
-    let number = release.map_or(lower, |index| (4 + 2 * index).to_string());
-    Pin::parse(&number).map(Some).ok_or_else(|| word.to_owned())
-}
 
 fn claim(name: &str, pin: Result<Option<Pin>, String>) -> Vec<Claim> {
     catalog::named(&name.to_lowercase()).map(|toolchain| (toolchain, pin)).into_iter().collect()

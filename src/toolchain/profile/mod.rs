@@ -4,16 +4,16 @@ mod manifests;
 
 use std::path::Path;
 
-use color_eyre::eyre::{Result, bail};
+use color_eyre::eyre::Result;
 
-pub(super) use self::manifests::pin_of;
 use super::catalog::{self, Toolchain};
 use super::devcontainer::DevContainer;
 use super::pin::Pin;
+use super::repo_file::read_text;
 use super::store::Request;
 use super::wish::Wish;
-use crate::base::dir::{Dir, kind};
-use crate::base::text::{counted, decoded, printable, size};
+use crate::base::dir::Dir;
+use crate::base::text::{counted, printable};
 use crate::base::walk::{Folder, walk};
 use crate::project::{Config, Project};
 
@@ -39,8 +39,6 @@ const MOST_FILES_READ: usize = 300;
 /// After this much, a repo's other manifests count by their names alone.
 const MOST_BYTES_READ: usize = 32 << 20;
 const MOST_REMARKS: usize = 10;
-/// A lockfile is among them.
-const LARGEST_FILE: u64 = 16 << 20;
 const CONFIG: &str = "config.toml";
 
 #[derive(Default)]
@@ -204,21 +202,6 @@ impl Profile {
         }
         self.needs.sort_by_key(|need| catalog::all().iter().position(|it| it == need.toolchain));
     }
-}
-
-/// A repo's file as people save it, with or without a byte order mark.
-pub(super) fn read_text(folder: &Dir, name: &str) -> Result<String> {
-    let stat = folder.stat(name)?;
-    if kind(&stat).is_symlink() {
-        bail!("it is a link, which SafeDev does not follow");
-    } else if stat.st_size as u64 > LARGEST_FILE {
-        bail!("it is larger than {}", size(LARGEST_FILE));
-    }
-    let text = decoded(&folder.read(name, LARGEST_FILE)?);
-    if text.contains('\0') {
-        bail!("it is not UTF-8 text");
-    }
-    Ok(text)
 }
 
 #[cfg(test)]

@@ -1,4 +1,5 @@
 use super::*;
+use crate::toolchain::repo_file::LARGEST_FILE;
 
 fn profile(files: &[(&str, &str)]) -> (Vec<String>, Vec<String>) {
     let folder = tempfile::tempdir().unwrap();

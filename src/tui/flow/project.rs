@@ -90,7 +90,7 @@ fn create(app: &mut App, candidate: &Candidate, mode: Mode, backend: BackendKind
     let (home, candidate) = (app.home.clone(), candidate.clone());
     let choices = Choices { mode: Some(mode), backend: Some(backend), network: None };
     let create =
-        move |_: &_| Ok((Project::create(&home, &candidate, choices)?, Listing::read(&home)?));
+        move |_: &_| Ok((Project::create(&home, &candidate.root, choices)?, Listing::read(&home)?));
     app.work("Adding the project", true, create, |app, (project, listing)| {
         app.list_projects(listing);
         app.projects.select(&project.name);
