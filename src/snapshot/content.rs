@@ -1,9 +1,11 @@
 //! A file's bytes: one object if it is small, else a list of chunks. Chunks of zeros are not
 //! listed, so a sparse file costs what its data costs.
 
+use std::collections::HashSet;
 use std::fs::File;
 use std::io;
 use std::os::unix::fs::FileExt;
+use std::sync::Mutex;
 use std::sync::atomic::Ordering::Relaxed;
 
 use rayon::prelude::*;
@@ -14,6 +16,7 @@ use serde::{Deserialize, Serialize};
 
 use super::objects::{Hash, Kind, Objects, Sink, if_intact};
 use super::work::Progress;
+use crate::base::lock;
 
 const CHUNK: u64 = 1 << 20;
 
@@ -63,10 +66,12 @@ impl Content {
         Ok(chunks.is_some_and(|chunks| chunks.iter().all(|(_, hash)| objects.contains(*hash))))
     }
 
-    /// Reads every chunk, also past a bad one, so that all damage is found at once.
-    pub fn verify(self, objects: &Objects) -> io::Result<()> {
+    /// Reads every chunk that is not in `seen` yet, also past a bad one, so that all damage is found
+    /// at once.
+    pub fn verify(self, objects: &Objects, seen: &Mutex<HashSet<Hash>>) -> io::Result<()> {
         let chunks = self.chunks(objects)?.into_par_iter();
         chunks
+            .filter(|(_, hash)| lock(seen).insert(*hash))
             .map(|(_, hash)| objects.get(Kind::Chunk, hash).map(drop))
             .reduce(|| Ok(()), Result::and)
     }

@@ -262,10 +262,12 @@ fn verify(objects: &Objects, plan: &Plan, progress: &Progress) -> io::Result<()>
             }
         }
     });
+    // Two versions of a large file share most of their chunks.
+    let seen = Default::default();
     in_parallel(|| {
         let checks = contents.par_iter().map(|(path, content)| {
             progress.check()?;
-            content.verify(objects).map_err(|error| path.blame(error))
+            content.verify(objects, &seen).map_err(|error| path.blame(error))
         });
         checks.reduce(|| Ok(()), Result::and)
     })
