@@ -145,7 +145,8 @@ impl PackWriter {
 
 impl Drop for PackWriter {
     fn drop(&mut self) {
-        for pack in self.first..=self.current {
+        // The next number is another writer's for the taking, until this one has begun it.
+        for pack in self.first..self.current + u32::from(self.file.is_some()) {
             let _ = self.dir.remove(unfinished_name(pack));
         }
     }

@@ -98,8 +98,8 @@ impl Store {
     }
 
     pub fn diff(&self, from: SnapshotId, to: SnapshotId) -> Result<Vec<Change>> {
-        let Reader { catalog, objects, _turn } = self.reader()?;
-        diff::between(&objects, [catalog.find(from)?.top, catalog.find(to)?.top])
+        let Reader { catalog, objects, .. } = &self.reader()?;
+        diff::between(objects, [catalog.find(from)?.top, catalog.find(to)?.top])
             .wrap_err_with(|| format!("cannot compare snapshots {from} and {to}"))
     }
 
