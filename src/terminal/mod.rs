@@ -17,7 +17,6 @@ mod keys;
 mod modes;
 mod osc;
 mod paint;
-mod queries;
 mod row;
 mod sanitizer;
 mod scanner;

@@ -7,14 +7,13 @@ use crate::keeper::state::Status;
 use crate::project::Choices;
 use crate::tui::app::App;
 use crate::tui::dialog::Sheet;
-use crate::tui::pane;
 use crate::tui::projects::Handle;
 use crate::tui::text::{Paragraph, short_path};
 use crate::tui::theme::Role;
 
 pub fn start(app: &mut App, client: &Handle) {
     let label = app.projects.label(client);
-    app.panes.show_pane(&pane::setup::PANE);
+    app.panes.show_setup();
     app.call(format!("Starting {label}"), client, Up(Choices::default()), |_, ()| {});
 }
 

@@ -121,6 +121,10 @@ impl Panes {
         self.show(ALL.iter().position(|pane| pane.title == wanted.title).unwrap_or(0));
     }
 
+    pub fn show_setup(&mut self) {
+        self.show_pane(&setup::PANE);
+    }
+
     /// A start shows its stages. By the time that the user is back from a tab they are old news.
     pub fn leave_setup(&mut self) {
         if self.pane().title == setup::PANE.title {

@@ -1,12 +1,13 @@
 //! What each control character and sequence does to a terminal.
 
+mod queries;
+
 use std::time::{Duration, Instant};
 
 use super::canvas::{Canvas, Flow};
 use super::charset::Charsets;
 use super::modes::{KeyboardStack, Modes};
 use super::osc::{Effects, label};
-use super::queries;
 use super::scanner::{Csi, Token};
 use super::screen::{CursorShape, Size};
 use super::style::{Rgb, Style};

@@ -2,9 +2,9 @@
 //!
 //! An answer reaches the program as if typed, so none repeats text that was written to the screen.
 
-use super::interpreter::Interpreter;
-use super::scanner::Csi;
-use super::style::Rgb;
+use super::Interpreter;
+use crate::terminal::scanner::Csi;
+use crate::terminal::style::Rgb;
 
 pub fn answer(terminal: &Interpreter, csi: Csi) -> Option<String> {
     let (canvas, modes, first) = (terminal.canvas(), terminal.modes(), csi.number(0));
