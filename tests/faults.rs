@@ -7,6 +7,9 @@ use std::process::Stdio;
 
 use common::{Outcome, assert_has, scenario, wait_until};
 use rustix::process::{Signal, kill_process};
+use safedev::keeper::calls::Watch;
+use safedev::keeper::protocol::Event;
+use safedev::keeper::state::Status;
 
 #[test]
 fn a_folder_that_cannot_be_a_project_is_named_with_the_reason() {
@@ -112,6 +115,29 @@ fn the_next_command_recovers_from_a_dead_keeper() {
         kill_process(world.keeper(), Signal::KILL).unwrap();
         assert_eq!(world.in_box("cat ~/note").ok(), "kept\n");
         assert_eq!(world.json(&["inspect", "last"])["id"], 2);
+    });
+}
+
+#[test]
+fn a_watcher_hears_the_last_state_and_no_crash_when_a_keeper_ends_in_order() {
+    scenario(|world| {
+        let ends: [&dyn Fn(); 3] = [
+            &|| drop(world.safedev(&["stop"]).ok()),
+            &|| kill_process(world.keeper(), Signal::TERM).unwrap(),
+            &|| drop(world.safedev(&["destroy", "--yes"]).ok()),
+        ];
+        for end in ends {
+            world.safedev(&["up"]).ok();
+            let (mut watch, mut last) = (world.client().begin(Watch).unwrap(), None);
+            watch.step().unwrap();
+            end();
+            let heard = watch.finish(|event| {
+                if let Event::State(state) = event {
+                    last = Some(state.status);
+                }
+            });
+            assert_eq!((heard.ok(), last), (Some(()), Some(Status::Stopped)));
+        }
     });
 }
 

@@ -91,7 +91,7 @@ with_calls!(define_requests);
 #[derive(Debug, Serialize, Deserialize)]
 pub struct GetState;
 
-/// Sends the state now and whenever it changes, until the keeper ends.
+/// Sends the state now and whenever it changes, until the keeper ends. It fails only on a crash.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Watch;
 

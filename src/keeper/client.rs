@@ -39,13 +39,19 @@ impl Client {
     /// Does `work` for each project, so that no keeper waits for a slow one.
     pub fn side_by_side<T: Send>(projects: Vec<Project>, work: fn(Self) -> T) -> Vec<T> {
         std::thread::scope(|scope| {
-            let begin = |client: Self| match client.may_have_keeper() {
-                true => Err(scope.spawn(move || work(client))),
-                false => Ok(work(client)),
+            let clients = projects.into_iter().map(Self::new);
+            let ask = |client: Self| {
+                let thread = client.may_have_keeper().then(|| {
+                    let client = client.clone();
+                    scope.spawn(move || work(client))
+                });
+                move || match thread {
+                    Some(thread) => thread.join().unwrap_or_else(|panic| resume_unwind(panic)),
+                    None => work(client),
+                }
             };
-            let begun: Vec<_> = projects.into_iter().map(Self::new).map(begin).collect();
-            let done = begun.into_iter().map(|outcome| outcome.or_else(|thread| thread.join()));
-            done.map(|outcome| outcome.unwrap_or_else(|panic| resume_unwind(panic))).collect()
+            let answers: Vec<_> = clients.map(ask).collect();
+            answers.into_iter().map(|answer| answer()).collect()
         })
     }
 

@@ -19,6 +19,8 @@ use crate::keeper::state::BoxState;
 
 /// Between two states for one watcher.
 const STATE_INTERVAL: Duration = Duration::from_millis(20);
+/// For a watcher that has stopped reading, when the keeper leaves.
+const TIME_TO_HEAR_THE_END: Duration = Duration::from_secs(1);
 const MOST_NOTICES: usize = 200;
 
 pub(super) trait Serve: Call {
@@ -67,6 +69,8 @@ pub struct Demand {
     calls: watch::Sender<usize>,
     wanted: watch::Sender<bool>,
     stirred: Notify,
+    /// Each watcher has a receiver, until its outcome is written.
+    leaving: watch::Sender<bool>,
 }
 
 pub struct Hold(Arc<Keeper>);
@@ -98,6 +102,12 @@ impl Demand {
     pub async fn stirred(&self) {
         self.stirred.notified().await;
     }
+
+    /// A watcher that was only hung up on would miss the last state, and take the end for a crash.
+    pub async fn dismiss_watchers(&self) {
+        self.leaving.send_replace(true);
+        let _ = tokio::time::timeout(TIME_TO_HEAR_THE_END, self.leaving.closed()).await;
+    }
 }
 
 pub(super) fn accept(keeper: &Arc<Keeper>, socket: tokio::net::UnixStream) {
@@ -116,7 +126,9 @@ async fn attend(hold: Hold, socket: tokio::net::UnixStream) -> io::Result<()> {
     }
     let Some((request, _)) = channel.receive().await? else { return Ok(()) };
     let (keeper, caller) = (hold.0.clone(), Caller(Arc::new(channel), Arc::default()));
-    let _hold = (!matches!(request, Request::Watch(_))).then_some(hold);
+    let is_watcher = matches!(request, Request::Watch(_));
+    let _until_dismissed = is_watcher.then(|| keeper.demand.leaving.subscribe());
+    let _hold = (!is_watcher).then_some(hold);
 
     macro_rules! dispatch {
         ($($call:ident, $starts:literal => $output:ty;)+) => {
@@ -152,13 +164,22 @@ impl Serve for Linger {
 
 impl Serve for Watch {
     async fn serve(self, keeper: &Arc<Keeper>, caller: &Caller) -> Result<()> {
-        let mut states = keeper.state.subscribe();
+        let (mut states, mut leaving) =
+            (keeper.state.subscribe(), keeper.demand.leaving.subscribe());
         loop {
+            let is_last = *leaving.borrow_and_update();
             let state = Box::new(states.borrow_and_update().clone());
             caller.send(Event::State(state), Vec::new()).await?;
-            tokio::time::sleep(STATE_INTERVAL).await;
+            if is_last {
+                return Ok(());
+            }
+            let news = async {
+                tokio::time::sleep(STATE_INTERVAL).await;
+                states.changed().await
+            };
             tokio::select! {
-                changed = states.changed() => changed?,
+                changed = news => changed?,
+                changed = leaving.changed() => changed?,
                 () = caller.until_gone() => return Ok(()),
             }
         }

@@ -112,7 +112,7 @@ async fn serve(keeper: Arc<Keeper>, listener: std::os::unix::net::UnixListener) 
     let listener = tokio::net::UnixListener::from_std(listener)?;
     let mut terminate = signal(SignalKind::terminate())?;
     tokio::spawn(review::in_background(keeper.clone()));
-    loop {
+    let outcome = loop {
         tokio::select! {
             accepted = listener.accept() => match accepted {
                 Ok((socket, _)) => caller::accept(&keeper, socket),
@@ -121,10 +121,12 @@ async fn serve(keeper: Arc<Keeper>, listener: std::os::unix::net::UnixListener) 
                     tokio::time::sleep(Duration::from_millis(100)).await;
                 }
             },
-            _ = terminate.recv() => return keeper.stop().await,
-            () = keeper.until_needless() => return Ok(()),
+            _ = terminate.recv() => break keeper.stop().await,
+            () = keeper.until_needless() => break Ok(()),
         }
-    }
+    };
+    keeper.demand.dismiss_watchers().await;
+    outcome
 }
 
 impl Keeper {
