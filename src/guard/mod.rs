@@ -2,6 +2,7 @@
 //! files that the host runs on its own, which the user must see when a box has changed them.
 
 mod autorun;
+mod identity;
 pub mod mounts;
 pub mod review;
 mod secret;

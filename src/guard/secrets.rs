@@ -2,20 +2,19 @@
 //!
 //! A file stays on the list once it is there, so a box cannot free one by having git track it.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use color_eyre::eyre::{OptionExt, Result, ensure};
-use rustix::fs::FileType;
+use color_eyre::eyre::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
+use super::identity::{self, Identity};
 use super::{Findings, looks_secret};
-use crate::base::dir::{Dir, kind};
+use crate::base::dir::Dir;
 use crate::base::mark::Mark;
 use crate::base::stored::Stored;
 use crate::base::text::printable;
-use crate::base::walk::{Folder, LONGEST_PATH, gather};
 use crate::git;
 use crate::project::config::ProjectConfig;
 use crate::project::{Mode, Project};
@@ -41,8 +40,21 @@ impl std::fmt::Display for Visibility {
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 struct Entry {
     /// `None` while there is no such file.
-    inode: Option<u64>,
+    file: Option<Identity>,
     chosen: Option<Visibility>,
+}
+
+impl Entry {
+    fn visibility(self, path: &Path, mode: Mode, config: &ProjectConfig) -> Visibility {
+        match (mode, self.chosen) {
+            _ if config.hidden().any(|it| it == path) => Visibility::Hidden,
+            (Mode::Locked, _) => Visibility::Hidden,
+            (_, Some(chosen)) => chosen,
+            (Mode::Trusted, None) => Visibility::Shared,
+            _ if config.shared().any(|it| it == path) => Visibility::Shared,
+            _ => Visibility::Hidden,
+        }
+    }
 }
 
 #[derive(Default, PartialEq, Serialize, Deserialize)]
@@ -76,12 +88,13 @@ impl Secrets {
         self.likely_folders.clone()
     }
 
-    /// Gives those that are new. `named` count whatever they look like.
+    /// Gives those that are new. Those that the config hides count whatever they look like.
     pub fn update(
         &mut self,
         root: &Path,
         found: &Findings,
-        named: impl Iterator<Item = PathBuf>,
+        mode: Mode,
+        config: &ProjectConfig,
     ) -> Result<Vec<PathBuf>> {
         let workspace = Dir::open(root)?;
         let all = found.candidates.iter().chain(&found.templates);
@@ -99,10 +112,10 @@ impl Secrets {
                 && !self.harmless.insert(path.clone(), mark).is_some_and(|old| old.matches(mark))
         });
         let mut new = untracked_secrets(root, &unjudged, &found.templates)?;
-        new.extend(named.filter(|path| !self.entries.contains_key(path)));
+        new.extend(config.hidden().filter(|path| !self.entries.contains_key(path)));
         self.harmless.retain(|path, _| !new.contains(path));
         if self.entries.len() + new.len() > MOST_SECRETS {
-            self.entries.retain(|_, entry| entry.inode.is_some());
+            self.entries.retain(|_, entry| entry.file.is_some());
         }
         ensure!(
             self.entries.len() + new.len() <= MOST_SECRETS,
@@ -111,50 +124,41 @@ impl Secrets {
             printable(new.first().cloned().unwrap_or_default())
         );
         self.entries.extend(new.iter().map(|path| (path.clone(), Entry::default())));
-        self.follow(&workspace)?;
-        new.retain(|path| self.entries[path].inode.is_some());
+        new.extend(self.follow(&workspace, mode, config)?);
+        new.retain(|path| self.entries[path].file.is_some());
         self.save().map(|()| new)
     }
 
-    /// A box cannot rename a hidden file, but it can rename a folder above it.
-    fn follow(&mut self, workspace: &Dir) -> Result<()> {
-        let inode = |dir: &Dir, path: &Path| {
-            dir.stat(path)
-                .ok()
-                .filter(|stat| kind(stat) == FileType::RegularFile)
-                .map(|it| it.st_ino)
-        };
-        let mut now = self.entries.clone();
-        let mut lost = HashMap::new();
+    /// A box can rename a folder above a hidden file and, while that is uncovered, rename or link
+    /// the file itself. Gives the new names.
+    fn follow(
+        &mut self,
+        workspace: &Dir,
+        mode: Mode,
+        config: &ProjectConfig,
+    ) -> Result<Vec<PathBuf>> {
+        let (mut now, mut sought, mut renamed) = (self.entries.clone(), Vec::new(), Vec::new());
         for (path, entry) in &mut now {
-            let before = std::mem::replace(&mut entry.inode, inode(workspace, path));
-            if let (Some(old), Some(name)) =
-                (before.filter(|_| before != entry.inode), path.file_name())
-            {
-                lost.insert((name.to_owned(), old), entry.chosen);
+            let before = std::mem::replace(&mut entry.file, Identity::of(workspace, path));
+            if before != entry.file {
+                let linked = entry.file.filter(|file| file.has_other_names());
+                sought.extend(before.into_iter().chain(linked).map(|file| (path.clone(), file)));
             }
         }
-        let names: HashSet<_> = lost.keys().map(|(name, _)| name.clone()).collect();
-        // `None` is a folder that the walk cannot go below.
-        let search = |folder: &Folder, moved: &mut Vec<Option<_>>| {
-            moved.extend((folder.path.as_os_str().len() >= LONGEST_PATH).then_some(None));
-            for (name, _) in folder.entries.iter().filter(|(name, _)| names.contains(name)) {
-                let inode = inode(&folder.dir, name.as_ref());
-                if let Some(&chosen) = inode.and_then(|inode| lost.get(&(name.clone(), inode))) {
-                    moved.push(Some((folder.path.join(name), Entry { inode, chosen })));
+        if !sought.is_empty() {
+            for (place, path, file) in identity::find(workspace, &sought)? {
+                let (old_path, file) = (&sought[place].0, Some(file));
+                let old = self.entries[old_path];
+                if path.file_name() == old_path.file_name() {
+                    now.insert(path, Entry { file, ..old });
+                } else if old.visibility(old_path, mode, config) == Visibility::Hidden {
+                    let entry = Entry { file, chosen: Some(Visibility::Hidden) };
+                    renamed.extend(now.insert(path.clone(), entry).is_none().then_some(path));
                 }
             }
-            true
-        };
-        if !lost.is_empty() {
-            let moved: Option<Vec<_>> =
-                gather(workspace, "".as_ref(), search)?.into_iter().collect();
-            now.extend(moved.ok_or_eyre(
-                "a hidden file has moved, and this is too deep to search; remove it",
-            )?);
         }
         self.entries = now;
-        Ok(())
+        Ok(renamed)
     }
 
     pub fn choose(&mut self, path: &Path, visibility: Visibility) -> Result<()> {
@@ -173,15 +177,7 @@ impl Secrets {
         config: &'a ProjectConfig,
     ) -> impl Iterator<Item = (&'a Path, Visibility, bool)> {
         self.entries.iter().map(move |(path, entry)| {
-            let visibility = match (mode, entry.chosen) {
-                _ if config.hidden().any(|it| it == *path) => Visibility::Hidden,
-                (Mode::Locked, _) => Visibility::Hidden,
-                (_, Some(chosen)) => chosen,
-                (Mode::Trusted, None) => Visibility::Shared,
-                _ if config.shared().any(|it| it == *path) => Visibility::Shared,
-                _ => Visibility::Hidden,
-            };
-            (path.as_path(), visibility, entry.inode.is_some())
+            (path.as_path(), entry.visibility(path, mode, config), entry.file.is_some())
         })
     }
 

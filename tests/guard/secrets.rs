@@ -101,6 +101,21 @@ fn a_box_cannot_free_one_by_tracking_it_or_moving_its_folder() {
 }
 
 #[test]
+fn one_stays_hidden_under_a_new_name_and_a_file_that_takes_its_inode_does_not() {
+    scenario(|world| {
+        ["a/.env", "b/.env", "c/.env", "d/.env"].iter().for_each(|path| world.write(path, SECRET));
+        world.safedev(&["up"]).ok();
+        world.safedev(&["share", "d/.env"]).ok();
+        world.safedev(&["stop"]).ok();
+        let changes = "mv a/.env renamed; chmod 0 renamed; ln b/.env linked; mv d/.env shared
+            sleep 0.05; rm c/.env; echo other > c/later";
+        world.on_host(changes).ok();
+        ["renamed", "linked", "b/.env"].iter().for_each(|path| assert_hidden(world, path));
+        assert_eq!(world.in_box("cat shared c/later").ok(), format!("{SECRET}other\n"));
+    });
+}
+
+#[test]
 fn a_box_whose_warden_has_gone_is_stopped() {
     scenario(|world| {
         world.write(".env", SECRET);

@@ -186,7 +186,7 @@ impl Keeper {
             keeper.with_lists(|Lists { secrets, review }| {
                 let active_since = *lock(&keeper.guard.active_since);
                 let changed = review.update(&workspace, &found.run_by_host, active_since)?;
-                let mut new = secrets.update(root, &found, config.hidden())?;
+                let mut new = secrets.update(root, &found, project.state.mode, &config)?;
                 let all = secrets.all(project.state.mode, &config);
                 let hidden =
                     all.filter(|(_, seen, is_there)| *seen == Visibility::Hidden && *is_there);
