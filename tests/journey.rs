@@ -18,16 +18,6 @@ fn answer(terminal: &Terminal, title: &str, key: char) -> String {
     question
 }
 
-/// Codex replaces the file as it starts, while another of its threads reads it. Over QEMU's 9p that
-/// read now and then fails, which is a limit in docs/lima.md.
-fn keep_codex_from_rewriting_its_config(shell: &Terminal) {
-    let settings = r"[tui]\nscreen_reader_detection_done = true\nshow_tooltips = false\n";
-    shell.press(&format!(
-        "mkdir -p ~/.codex && printf '{settings}' > ~/.codex/config.toml; echo saved $?\r"
-    ));
-    shell.wait_for("saved 0");
-}
-
 #[test]
 fn pick_a_project_install_use_codex_roll_back_and_destroy() {
     scenario_with(&[CODEX], |world| {
@@ -67,9 +57,6 @@ fn pick_a_project_install_use_codex_roll_back_and_destroy() {
         terminal.press("2");
         terminal.wait_for("added 1 package");
 
-        if common::backend() == "lima" {
-            keep_codex_from_rewriting_its_config(&terminal);
-        }
         terminal.press(&format!("{PREFIX}c"));
         let warning = answer(&terminal, "How should Codex log in?", 'l');
         assert_has(&warning, "it stays on this machine");

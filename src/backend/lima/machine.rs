@@ -15,6 +15,10 @@ use crate::project::config::{LimaConfig, Resources};
 const ON_A_MAC: bool = cfg!(target_os = "macos");
 const FIREWALL: &str = include_str!("../../../assets/lima/firewall.sh");
 const WATCHDOG: &str = include_str!("../../../assets/lima/watchdog.sh");
+/// Lima makes mount options of it. Its default for a read-only folder hides the host's changes, and
+/// `none` breaks SQLite. Without `directio`, a file that is replaced as it is read comes back cut
+/// or padded to the length of the new one.
+const CACHE_OF_9P: &str = "mmap,directio";
 const LEAST_MEMORY: u64 = 512 * MIB;
 
 pub struct Machine {
@@ -68,8 +72,7 @@ impl Machine {
                 "location": share.host,
                 "mountPoint": share.guest,
                 "writable": share.access == Access::ReadWrite,
-                // Lima's default for a read-only folder hides what the host changes in it.
-                "9p": { "cache": "mmap" },
+                "9p": { "cache": CACHE_OF_9P },
             })
         };
         let provision = |script| json!({ "mode": "system", "script": script });
