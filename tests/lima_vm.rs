@@ -5,11 +5,11 @@ mod common;
 
 use std::net::TcpListener;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Child, Command};
 
 use common::{Outcome, World, assert_has, assert_lacks, scenario, wait_until};
 use rustix::process::{Pid, Signal, kill_process};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 fn variable(name: &str) -> String {
     std::env::var(name).unwrap_or_else(|_| panic!("{name} is not set; run .ci/vm"))
@@ -53,13 +53,42 @@ fn touch_with_start(world: &World, instead: &str) -> Outcome {
     Outcome::of(run.env("SAFEDEV_LIMACTL", world.home.join("limactl")))
 }
 
-/// Why the box was refused, with its lima.yaml changed by a jq filter.
-fn up_with_fault(world: &World, filter: &str) -> String {
+/// The same, with the VM's lima.yaml changed by a jq filter.
+fn touch_with_config(world: &World, filter: &str) -> Outcome {
     let instead = format!(r#"changed=$(jq '{filter}' $yaml); echo "$changed" >$yaml; start"#);
-    let said = touch_with_start(world, &instead).failed();
+    touch_with_start(world, &instead)
+}
+
+/// Why the box was refused.
+fn up_with_fault(world: &World, filter: &str) -> String {
+    let said = touch_with_config(world, filter).failed();
     assert!(!world.has("ran"));
     assert_eq!(listed(world).unwrap()["status"], "Stopped");
     said
+}
+
+/// The guest then has its folders as it does on a Mac.
+fn up_on_virtiofs(world: &World) {
+    let options = "--sandbox=none --inode-file-handles=never --cache=never --allow-mmap";
+    let server = world.on_host("command -v virtiofsd").ok();
+    world.write("../virtiofsd", &format!("#!/bin/sh\nexec {} {options} \"$@\"", server.trim()));
+    world.on_host("chmod +x ../virtiofsd").ok();
+    let entry = json!({ "type": "fs", "binary": world.home.join("virtiofsd") });
+    world.write("../.local/share/qemu/vhost-user/fs.json", &entry.to_string());
+    touch_with_config(world, r#".mountType = "virtiofs""#).ok();
+}
+
+/// Starts a script that tells of its progress in the file `log`, which it holds open.
+fn spawn_logging(world: &World, script: &str) -> Child {
+    world.write("log", "");
+    let script = format!("exec >>log 2>&1; echo started; {script}");
+    let child = world.command(&["run", "bash", "-c", &script]).spawn().unwrap();
+    wait_for_log(world, "started");
+    child
+}
+
+fn wait_for_log(world: &World, text: &str) {
+    wait_until(text, || world.read("log").contains(text));
 }
 
 #[test]
@@ -148,8 +177,59 @@ fn an_odd_path_works_and_the_box_ends_when_a_mount_falls_off() {
         assert_lacks(&run("cat /proc/self/mountinfo").ok(), "/mnt/safedev/");
 
         let unmount = "nsenter --mount --target $(pgrep -x findmnt) \
-            sh -c 'umount /run/safedev-box/workspaces/*/.git'";
+            sh -c 'umount /run/safedev-anchor/root/workspaces/*/.git'";
         as_root_in(&listed(world).unwrap(), unmount);
         wait_until("the box to end", || world.json(&["ps"])[0]["status"] == "Stopped");
+    });
+}
+
+#[test]
+fn a_file_that_is_replaced_while_it_is_open_is_read_whole() {
+    scenario(|world| {
+        for new in ["", "a much longer text"] {
+            let script = format!("echo old >f; exec <f; echo -n {new} >g; mv g f; cat | cat");
+            assert_eq!(world.in_box(&script).ok(), "old\n");
+        }
+    });
+}
+
+#[test]
+fn on_virtiofs_a_mount_that_falls_off_lays_bare_neither_a_secret_nor_the_hosts_git() {
+    scenario(|world| {
+        world.write(".env", "TOKEN=hunter2\n");
+        up_on_virtiofs(world);
+
+        let mut reader = spawn_logging(
+            world,
+            "until [ -e enough ]; do read -r line <.env; [[ $line != TOKEN* ]] || echo $line; done",
+        );
+        wait_until("a try at the uncovered secret", || {
+            world.on_host("mv .env ../away; sleep 0.1; mv ../away .env; sleep 0.3").ok();
+            ["not permitted", "hunter2"].iter().any(|it| world.read("log").contains(it))
+        });
+        world.write("enough", "");
+        assert!(reader.wait().unwrap().success());
+        assert_lacks(&world.read("log"), "hunter2");
+        world.safedev(&["share", ".env"]).ok();
+        assert_has(&world.in_box("cat .env").ok(), "hunter2");
+
+        // The guard that ends such a box is held up, which stretches the moment before it does.
+        let vm = listed(world).unwrap();
+        let guard = as_root_in(&vm, "pgrep -x findmnt").ok();
+        as_root_in(&vm, &format!("kill -STOP {guard}")).ok();
+        let mut writer = spawn_logging(
+            world,
+            "while [ -e .git ]; do :; done; echo gone; until [ -e .git ]; do :; done
+            echo >.git/planted; : <.git/config; echo tried",
+        );
+        world.on_host("mv .git ../away").ok();
+        wait_for_log(world, "gone");
+        world.on_host("mv ../away .git").ok();
+        wait_for_log(world, "tried");
+        assert!(!world.has(".git/planted"));
+        assert_has(&world.read("log"), ".git/config: Permission denied");
+        as_root_in(&vm, &format!("kill -CONT {guard}"));
+        wait_until("the box to end", || world.json(&["ps"])[0]["status"] == "Stopped");
+        writer.wait().unwrap();
     });
 }

@@ -8,6 +8,7 @@ umask 022
 program=$1 uid=$2 gid=$3 processes=$4 shares=$5
 shift 5
 root=/run/safedev-box
+anchor=/run/safedev-anchor
 staged=/mnt/safedev/0
 [ -e "$program" ] || program=$staged/relay
 exec 3<&0 4>&1 </dev/null >&2
@@ -51,13 +52,15 @@ attach() {
   local name=${target##*/} respelled
   respelled=${target%/*}/${name~~}
   [ "$respelled" -ef "$target" ] || respelled=$target
+  # Each mount here lies on the one before, and so on that one's place in the workspace.
+  if [[ $2 == /workspaces/*/* && -d $source ]]; then mount --bind "$target" $anchor/root; fi
   mount --bind -o "$access,nosuid,nodev" "$source" "$target"
   [ "$respelled" -ef "$target" ] || fail "the mount at $2 does not cover other spellings of its name"
 }
 
 build_system() {
   mount --mkdir -t tmpfs -o mode=755,nosuid,nodev box $root
-  mkdir -p $root/{dev,etc,proc,run/safedev} $root-etc/{upper,work}
+  mkdir -p $root/{dev,etc,proc,run/safedev} $root-etc/{upper,work} $anchor/root
   cp -P /bin /sbin /lib* $root/
   local folder
   for folder in /usr /opt /var/lib/dpkg /sys/devices/system/cpu; do attach $folder $folder ro; done
@@ -66,6 +69,7 @@ build_system() {
     install -d -m 1777 /var/lib/safedev-scratch$folder
     attach /var/lib/safedev-scratch$folder $folder rw
   done
+  attach $anchor /run/safedev/anchor ro
   install -m 755 "$program" $root/run/safedev/relay
 }
 
@@ -95,22 +99,25 @@ while [ $# -gt 0 ]; do
   shift 3
 done
 mount -o remount,bind,ro,nosuid,nodev $root
+# The relay's tether.rs gives the reason.
+mount --move $root $anchor/root
+root=$anchor/root
 
 cat $root/etc/hostname >/proc/sys/kernel/hostname
 ip netns add box
 ip netns exec box sh -c 'ip link set lo up && echo 0 >/proc/sys/net/ipv4/ip_unprivileged_port_start'
 nsenter --net=/run/netns/box $root/run/safedev/relay __redirect || true
 
-# The kernel drops a mount whose place the host says is gone, which would lay bare what it covered.
-# The box ends when that happens.
+# A box that has lost a mount is cut off from its files by the tether, and is ended here.
 findmnt --poll=umount --first-only --noheadings --output TARGET,ACTION 3<&- 4>&- 9>&- &
 guard=$!
 nsenter --net=/run/netns/box unshare --ipc --pid --kill-child --root=$root --mount-proc \
   prlimit --nproc="$processes" \
   setpriv --reuid="$uid" --regid="$gid" --clear-groups --bounding-set=-all --no-new-privs \
-  --pdeathsig=KILL env -i /run/safedev/relay __relay <&3 >&4 3<&- 4>&- 9>&- &
+  --pdeathsig=KILL env -i /run/safedev/relay __relay /run/safedev/anchor \
+  <&3 >&4 3<&- 4>&- 9>&- &
 relay=$!
-echo "exec /proc/$$/root$root/run/safedev/relay __warden $relay $root poll" >/run/safedev-warden
+echo "exec /proc/$$/root$root/run/safedev/relay __warden $relay $root vm" >/run/safedev-warden
 wait -n || true
 kill -KILL $relay $guard 2>/dev/null || true
 wait 2>/dev/null

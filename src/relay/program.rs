@@ -16,8 +16,17 @@ const BESIDE: &[(&str, &str)] = &[
     ("src/terminal/pty.rs", include_str!("../terminal/pty.rs")),
 ];
 
-const LIBRARIES: &[&str] =
-    &["libc", "portable-pty", "postcard", "rustix", "seccompiler", "serde", "serde_bytes"];
+const LIBRARIES: &[&str] = &[
+    "landlock",
+    "libc",
+    "nix",
+    "portable-pty",
+    "postcard",
+    "rustix",
+    "seccompiler",
+    "serde",
+    "serde_bytes",
+];
 
 const OLDEST_RUST: &str = env!("CARGO_PKG_RUST_VERSION");
 

@@ -11,7 +11,7 @@ only([
 ]),
 (.. | strings | need(contains("{{") | not; "Lima would expand a template in: \(.)")),
 need(.vmType == "qemu"; "field `vmType` must be qemu on Linux"),
-need(.mountType == "9p"; "field `mountType` must be 9p"),
+need(.mountType | IN("9p", "virtiofs"); "field `mountType` must be 9p or virtiofs"),
 need(.images[0].arch == "x86_64"; "field `images` has none for this architecture"),
 need(.cpus | type == "number" and . > 0; "field `cpus` must be set"),
 need(.memory | is_size; "field `memory` has an invalid value"),

@@ -1,5 +1,6 @@
 //! The relay: it does what the keeper asks, and decides nothing.
 
+mod bars;
 mod credential;
 mod jobs;
 mod listen;
@@ -11,6 +12,7 @@ pub mod seccomp;
 mod shim;
 mod sockets;
 mod stream;
+mod tether;
 mod warden;
 
 use std::io;

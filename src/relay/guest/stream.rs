@@ -9,12 +9,13 @@ use std::thread;
 use rustix::thread::UnshareFlags;
 use rustix::{process, stdio};
 
-use super::{privileges, seccomp};
+use super::{privileges, seccomp, tether};
 use crate::relay::files::raise_open_files;
 use crate::relay::mux;
 use crate::relay::wire::{BOX_FRAME_LIMIT, Inbox};
 
-/// Returns when the host has gone, whatever the relay is busy with.
+/// Returns when the host has gone, whatever the relay is busy with. In a VM its argument is the
+/// anchor of its [`tether`].
 pub fn main() -> io::Result<()> {
     let input = io::stdin().as_fd().try_clone_to_owned()?;
     let output = io::stdout().as_fd().try_clone_to_owned()?;
@@ -28,6 +29,11 @@ pub fn main() -> io::Result<()> {
         privileges::enter_as_dev(UnshareFlags::empty())
             .and_then(|()| privileges::drop_all())
             .map_err(|error| io::Error::other(format!("cannot give up being root: {error}")))?;
+    }
+    if let Some(anchor) = std::env::args_os().nth(2) {
+        tether::tie_to(&anchor).map_err(|error| {
+            io::Error::other(format!("the VM needs Linux 6.2 or later, with Landlock: {error}"))
+        })?;
     }
     // An engine's own filter lets more through, and a VM has none.
     seccomp::install().map_err(io::Error::other)?;

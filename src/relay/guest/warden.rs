@@ -11,6 +11,7 @@ use std::io::{self, Read, Write};
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, OwnedFd};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
@@ -22,6 +23,7 @@ use rustix::mount::{self, MoveMountFlags, OpenTreeFlags, UnmountFlags};
 use rustix::process::{chroot, fchdir};
 use rustix::thread::{LinkNameSpaceType, move_into_link_name_space};
 
+use super::bars::Bars;
 use crate::relay::protocol::{Mask, WardenReport};
 use crate::relay::wire::{self, BOX_FRAME_LIMIT, Inbox};
 
@@ -33,19 +35,26 @@ struct Warden {
     events: OwnedFd,
     /// Each mask's path, by the watch on its stand-in.
     stand_ins: HashMap<i32, PathBuf>,
+    bars: Option<Arc<Bars>>,
 }
 
 /// Its arguments are a process that has the box's mounts, the box's root among those, and `poll`
-/// where it may be in a VM.
+/// where it may be in a VM, or `vm` in one that is the box's alone.
 pub fn main() -> io::Result<()> {
     let mut args = std::env::args().skip(2);
     let (pid, root) = args.next().zip(args.next()).ok_or(io::ErrorKind::InvalidInput)?;
+    let setting = args.next();
+    let bars = (setting.as_deref() == Some("vm")).then(Bars::new).transpose()?.map(Arc::new);
     enter(&pid, &root)?;
+    // Not before, since only a process with one thread can join a mount namespace.
+    if let Some(bars) = bars.clone() {
+        std::thread::Builder::new().spawn(move || bars.refuse_forever())?;
+    }
     let events = inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK)?;
-    let mut warden = Warden { masks: Vec::new(), events, stand_ins: HashMap::new() };
+    let mut warden = Warden { masks: Vec::new(), events, stand_ins: HashMap::new(), bars };
     let (mut input, mut inbox) =
         (File::from(io::stdin().as_fd().try_clone_to_owned()?), Inbox::new(BOX_FRAME_LIMIT));
-    let is_remote = args.next().is_some();
+    let is_remote = setting.is_some();
     loop {
         let mut ready =
             [PollFd::new(&input, PollFlags::IN), PollFd::new(&warden.events, PollFlags::IN)];
@@ -89,7 +98,7 @@ impl Warden {
     fn set(&mut self, masks: Vec<Mask>) -> io::Result<()> {
         let staying: HashSet<_> = masks.iter().map(|mask| (&mask.path, &mask.stand_in)).collect();
         for old in self.masks.iter().filter(|old| !staying.contains(&(&old.path, &old.stand_in))) {
-            uncover(old)?;
+            uncover(old, self.bars.as_deref())?;
         }
         for mask in &masks {
             let watch = inotify::add_watch(&self.events, &mask.stand_in, WatchFlags::OPEN)?;
@@ -106,7 +115,8 @@ impl Warden {
     fn cover_all(&self) -> io::Result<()> {
         self.masks.iter().try_for_each(|mask| {
             let path = Path::new(&mask.path).display();
-            cover(mask).map_err(|error| io::Error::other(format!("cannot hide {path}: {error}")))
+            cover(mask, self.bars.as_deref())
+                .map_err(|error| io::Error::other(format!("cannot hide {path}: {error}")))
         })
     }
 
@@ -138,7 +148,7 @@ fn open(path: &Path) -> io::Result<Option<OwnedFd>> {
     }
 }
 
-fn cover(mask: &Mask) -> io::Result<()> {
+fn cover(mask: &Mask, bars: Option<&Bars>) -> io::Result<()> {
     let Some(file) = open(mask.path.as_ref())? else { return Ok(()) };
     let about = fs::statx(&file, "", AtFlags::EMPTY_PATH, StatxFlags::TYPE)?;
     if about.stx_attributes.contains(StatxAttributes::MOUNT_ROOT)
@@ -149,15 +159,17 @@ fn cover(mask: &Mask) -> io::Result<()> {
     let copy = OpenTreeFlags::OPEN_TREE_CLONE | OpenTreeFlags::OPEN_TREE_CLOEXEC;
     let by_handle =
         MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH | MoveMountFlags::MOVE_MOUNT_T_EMPTY_PATH;
-    match mount::move_mount(mount::open_tree(CWD, &mask.stand_in, copy)?, "", file, "", by_handle) {
+    let stand_in = mount::open_tree(CWD, &mask.stand_in, copy)?;
+    let barred = bars.map_or(Ok(()), |bars| bars.put_on(&file));
+    match barred.and_then(|()| mount::move_mount(stand_in, "", file, "", by_handle)) {
         // It has just been replaced again, which is the next event.
-        Err(Errno::NOENT) => Ok(()),
+        Err(Errno::NOENT | Errno::STALE) => Ok(()),
         moved => Ok(moved?),
     }
 }
 
 /// Only this mask's own stand-in, since the box may have moved another hidden file to its place.
-fn uncover(mask: &Mask) -> io::Result<()> {
+fn uncover(mask: &Mask, bars: Option<&Bars>) -> io::Result<()> {
     let path = Path::new(&mask.path);
     let Some(folder) = open(path.parent().unwrap_or(path))? else { return Ok(()) };
     let name: &OsStr = path.file_name().unwrap_or_default();
@@ -166,6 +178,10 @@ fn uncover(mask: &Mask) -> io::Result<()> {
     if present.is_ok() && present == fs::stat(&mask.stand_in).map(identity) {
         fchdir(folder)?;
         mount::unmount(name, UnmountFlags::DETACH | UnmountFlags::NOFOLLOW)?;
+        if let Some((bars, file)) = bars.zip(open(name.as_ref())?) {
+            // On 9p the bar was on an inode that went with the mount.
+            let _ = bars.take_off(&file);
+        }
     }
     Ok(())
 }
