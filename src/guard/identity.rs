@@ -1,39 +1,39 @@
 //! Knowing a file again after it has been moved, renamed or linked.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashSet};
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use color_eyre::eyre::{OptionExt, Result};
-use rustix::fs::FileType;
 use serde::{Deserialize, Serialize};
 
 use crate::base::dir::{Dir, kind};
 use crate::base::walk::{Folder, LONGEST_PATH, gather};
 
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub struct Identity {
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct FileId {
     inode: u64,
     /// Tells it from a later file with the same inode, unless the disk does not say.
     birth: Option<(i64, u32)>,
-    links: u64,
 }
 
-impl Identity {
-    /// `None` unless it is a regular file.
-    pub fn of(dir: &Dir, path: impl AsRef<Path>) -> Option<Self> {
+/// A regular file, as it was found at some path.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Found {
+    pub id: FileId,
+    pub names: u64,
+}
+
+impl Found {
+    pub fn at(dir: &Dir, path: impl AsRef<Path>) -> Option<Self> {
         let about = |dir: &Dir, name: &OsStr| {
             let stat = dir.stat(name)?;
             #[allow(clippy::useless_conversion, reason = "the type differs between systems")]
-            let links = stat.st_nlink.into();
-            let identity = || Self { inode: stat.st_ino, birth: birth(dir, name), links };
-            Ok((kind(&stat) == FileType::RegularFile).then(identity))
+            let names = stat.st_nlink.into();
+            let id = FileId { inode: stat.st_ino, birth: birth(dir, name) };
+            Ok(kind(&stat).is_file().then_some(Self { id, names }))
         };
         dir.in_parent(path, about).ok().flatten()
-    }
-
-    pub fn has_other_names(self) -> bool {
-        self.links > 1
     }
 }
 
@@ -51,30 +51,24 @@ fn birth(_: &Dir, _: &OsStr) -> Option<(i64, u32)> {
     Some((0, 0))
 }
 
-/// Each name that one of these files has now, with its place in `sought`. They are given with the
-/// paths that they had.
-pub fn find(root: &Dir, sought: &[(PathBuf, Identity)]) -> Result<Vec<(usize, PathBuf, Identity)>> {
-    let mut by_inode: HashMap<u64, Vec<usize>> = HashMap::new();
-    for (place, (_, identity)) in sought.iter().enumerate() {
-        by_inode.entry(identity.inode).or_default().push(place);
-    }
+/// Every path of the files that are `sought`, which come with a path that they once had.
+pub fn search(root: &Dir, sought: &BTreeMap<FileId, PathBuf>) -> Result<Vec<(PathBuf, Found)>> {
+    let inodes: HashSet<_> = sought.keys().map(|id| id.inode).collect();
     // `None` is a folder that the walk cannot go below.
-    let search = |folder: &Folder, found: &mut Vec<Option<_>>| {
+    let visit = |folder: &Folder, found: &mut Vec<Option<_>>| {
         found.extend((folder.path.as_os_str().len() >= LONGEST_PATH).then_some(None));
         for (name, _) in folder.entries.iter().filter(|(_, kind)| kind.is_file()) {
-            let places = folder.dir.stat(name).ok().and_then(|stat| by_inode.get(&stat.st_ino));
-            for &place in places.into_iter().flatten() {
-                let (path, old) = &sought[place];
-                let is_same = |now: &Identity| match old.birth {
-                    Some(_) => now.birth == old.birth,
-                    None => path.file_name() == Some(name),
-                };
-                let now = Identity::of(&folder.dir, name).filter(is_same);
-                found.extend(now.map(|now| Some((place, folder.path.join(name), now))));
+            let is_sought = |file: &Found| {
+                let old_name = sought.get(&file.id).map(|path| path.file_name());
+                old_name.is_some_and(|old| file.id.birth.is_some() || old == Some(name))
+            };
+            if folder.dir.stat(name).is_ok_and(|stat| inodes.contains(&stat.st_ino)) {
+                let file = Found::at(&folder.dir, name).filter(is_sought);
+                found.extend(file.map(|file| Some((folder.path.join(name), file))));
             }
         }
         true
     };
-    let found: Option<_> = gather(root, "".as_ref(), search)?.into_iter().collect();
+    let found: Option<_> = gather(root, "".as_ref(), visit)?.into_iter().collect();
     found.ok_or_eyre("a hidden file has moved, and this is too deep to search; remove it")
 }

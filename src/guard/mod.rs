@@ -10,5 +10,6 @@ pub mod secrets;
 mod survey;
 
 pub use autorun::runs_on_host;
+pub use identity::FileId;
 pub use secret::{looks_secret, without_tokens};
 pub use survey::{Findings, Scope, survey};

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use color_eyre::eyre::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::identity::{self, Identity};
+use super::identity::{self, FileId, Found};
 use super::{Findings, looks_secret};
 use crate::base::dir::Dir;
 use crate::base::mark::Mark;
@@ -21,6 +21,7 @@ use crate::project::{Mode, Project};
 
 /// Each is a mount.
 const MOST_SECRETS: usize = 1000;
+const MOST_STRAYS: usize = 10 * MOST_SECRETS;
 const MOST_READ: u64 = 256 << 10;
 const MOST_GLANCED: usize = 50;
 
@@ -40,7 +41,7 @@ impl std::fmt::Display for Visibility {
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 struct Entry {
     /// `None` while there is no such file.
-    file: Option<Identity>,
+    file: Option<Found>,
     chosen: Option<Visibility>,
 }
 
@@ -60,6 +61,8 @@ impl Entry {
 #[derive(Default, PartialEq, Serialize, Deserialize)]
 struct List {
     files: Vec<(OsString, Entry)>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    strays: Vec<(FileId, OsString)>,
 }
 
 impl Stored for List {
@@ -70,6 +73,8 @@ pub struct Secrets {
     file: PathBuf,
     saved: List,
     entries: BTreeMap<PathBuf, Entry>,
+    /// Hidden files that have left this path, or gained another, since the box last started.
+    strays: BTreeMap<FileId, PathBuf>,
     /// Candidates that were harmless when they had this mark.
     harmless: HashMap<PathBuf, Mark>,
     likely_folders: Vec<PathBuf>,
@@ -80,7 +85,9 @@ impl Secrets {
         let file = project.dir().join("hidden.json");
         let saved = List::load(&file)?.unwrap_or_default();
         let entries = saved.files.iter().map(|(path, entry)| (path.into(), *entry)).collect();
-        Ok(Self { file, saved, entries, harmless: HashMap::new(), likely_folders: vec!["".into()] })
+        let strays = saved.strays.iter().map(|(id, path)| (*id, path.into())).collect();
+        let (harmless, likely_folders) = (HashMap::new(), vec!["".into()]);
+        Ok(Self { file, saved, entries, strays, harmless, likely_folders })
     }
 
     /// Where the next secret will probably appear.
@@ -130,39 +137,66 @@ impl Secrets {
     }
 
     /// A box can rename a folder above a hidden file and, while that is uncovered, rename or link
-    /// the file itself. Gives the new names.
+    /// the file itself. Gives the paths that are new.
     fn follow(
         &mut self,
         workspace: &Dir,
         mode: Mode,
         config: &ProjectConfig,
     ) -> Result<Vec<PathBuf>> {
-        let (mut now, mut sought, mut renamed) = (self.entries.clone(), Vec::new(), Vec::new());
-        for (path, entry) in &mut now {
-            let before = std::mem::replace(&mut entry.file, Identity::of(workspace, path));
-            if before != entry.file {
-                let linked = entry.file.filter(|file| file.has_other_names());
-                sought.extend(before.into_iter().chain(linked).map(|file| (path.clone(), file)));
+        let (mut sought, mut arrivals) = (BTreeMap::new(), Vec::new());
+        for (path, entry) in &mut self.entries {
+            let before = std::mem::replace(&mut entry.file, Found::at(workspace, path));
+            if before == entry.file {
+                continue;
+            }
+            arrivals.extend(entry.file.map(|file| (path.clone(), file)));
+            if entry.visibility(path, mode, config) == Visibility::Hidden {
+                let linked = entry.file.filter(|file| file.names > 1);
+                sought.extend(before.into_iter().chain(linked).map(|file| (file.id, path.clone())));
             }
         }
+        self.strays.extend(sought.clone());
+        let mut new = self.hide_strays(arrivals);
         if !sought.is_empty() {
-            for (place, path, file) in identity::find(workspace, &sought)? {
-                let (old_path, file) = (&sought[place].0, Some(file));
-                let old = self.entries[old_path];
-                if path.file_name() == old_path.file_name() {
-                    now.insert(path, Entry { file, ..old });
-                } else if old.visibility(old_path, mode, config) == Visibility::Hidden {
-                    let entry = Entry { file, chosen: Some(Visibility::Hidden) };
-                    renamed.extend(now.insert(path.clone(), entry).is_none().then_some(path));
-                }
+            new.extend(self.hide_strays(identity::search(workspace, &sought)?));
+        }
+        ensure!(
+            self.strays.len() <= MOST_STRAYS,
+            "over {MOST_STRAYS} hidden files were moved or replaced since the box started"
+        );
+        Ok(new)
+    }
+
+    /// Call it while no program runs in the box. One that does can keep a file from a search, by
+    /// moving it about.
+    pub fn gather_strays(&mut self, root: &Path) -> Result<()> {
+        if !self.strays.is_empty() {
+            self.hide_strays(identity::search(&Dir::open(root)?, &self.strays)?);
+            self.strays.clear();
+        }
+        self.save()
+    }
+
+    /// Wherever one turns up, also in the place of a file that is shared. Gives the new paths.
+    fn hide_strays(&mut self, files: Vec<(PathBuf, Found)>) -> Vec<PathBuf> {
+        let mut new = Vec::new();
+        for (path, file) in files {
+            let is_at_home = |origin: &PathBuf| *origin == path && self.has(origin);
+            if self.strays.get(&file.id).is_some_and(|origin| !is_at_home(origin)) {
+                let entry = Entry { file: Some(file), chosen: Some(Visibility::Hidden) };
+                new.extend(self.entries.insert(path.clone(), entry).is_none().then_some(path));
             }
         }
-        self.entries = now;
-        Ok(renamed)
+        new
     }
 
     pub fn choose(&mut self, path: &Path, visibility: Visibility) -> Result<()> {
-        self.entries.entry(path.to_owned()).or_default().chosen = Some(visibility);
+        let entry = self.entries.entry(path.to_owned()).or_default();
+        entry.chosen = Some(visibility);
+        if let (Some(file), Visibility::Shared) = (entry.file, visibility) {
+            self.strays.remove(&file.id);
+        }
         self.save()
     }
 
@@ -170,20 +204,21 @@ impl Secrets {
         self.entries.contains_key(path)
     }
 
-    /// Each with whether it is there now.
+    /// Each with the file that is there now.
     pub fn all<'a>(
         &'a self,
         mode: Mode,
         config: &'a ProjectConfig,
-    ) -> impl Iterator<Item = (&'a Path, Visibility, bool)> {
+    ) -> impl Iterator<Item = (&'a Path, Visibility, Option<FileId>)> {
         self.entries.iter().map(move |(path, entry)| {
-            (path.as_path(), entry.visibility(path, mode, config), entry.file.is_some())
+            (path.as_path(), entry.visibility(path, mode, config), entry.file.map(|file| file.id))
         })
     }
 
     fn save(&mut self) -> Result<()> {
         let files = self.entries.iter().map(|(path, entry)| (path.into(), *entry)).collect();
-        let list = List { files };
+        let strays = self.strays.iter().map(|(id, path)| (*id, path.into())).collect();
+        let list = List { files, strays };
         if list != self.saved {
             list.save(&self.file)?;
             self.saved = list;

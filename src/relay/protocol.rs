@@ -230,7 +230,15 @@ pub struct Observation {
     pub mounts: Vec<(PathBuf, bool)>,
 }
 
-/// The keeper sends the warden all of a box's masks, and gets [`WardenReport::Done`].
+/// The keeper sends it to the warden, and gets [`WardenReport::Done`].
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Masks {
+    /// All that are to be kept in place. One that is merely left out stays as it is, since its
+    /// path may be the secret's again by now.
+    pub on: Vec<Mask>,
+    pub off: Vec<Mask>,
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Mask {
     pub path: OsString,

@@ -101,6 +101,39 @@ fn a_box_cannot_free_one_by_tracking_it_or_moving_its_folder() {
 }
 
 #[test]
+fn a_box_cannot_free_one_by_moving_its_folder_faster_than_safedev_looks() {
+    scenario(|world| {
+        world.write("a/.env", SECRET);
+        world.write("b/.env", "HARMLESS=1\n");
+        world.write("node_modules/keep", "");
+        world.safedev(&["share", "b/.env"]).ok();
+        let shuffle = r#"const fs = require("fs"), end = Date.now() + 4000;
+            const places = ["a", "c", "b", "node_modules/d"];
+            const move = (from, to) => fs.renameSync(places[from % 4], places[to % 4]);
+            for (let n = 0; Date.now() < end || n % 4 != 3; n++) {
+                move(n + 2, n + 3), move(n, n + 1);
+                const text = fs.readFileSync(places[(n + 1) % 4] + "/.env", "utf8");
+                if (text.includes("TOKEN")) throw text;
+            }"#;
+        world.safedev(&["run", "node", "-e", shuffle]).ok();
+        world.safedev(&["stop"]).ok();
+        assert_hidden(world, "node_modules/d/.env");
+    });
+}
+
+#[test]
+fn one_can_be_shared_after_its_folder_has_moved() {
+    scenario(|world| {
+        world.write("a/.env", SECRET);
+        world.in_box("mv a b").ok();
+        world.safedev(&["share", "b/.env"]).ok();
+        assert_eq!(world.in_box("cat b/.env").ok(), SECRET);
+        world.safedev(&["stop"]).ok();
+        assert_eq!(world.in_box("cat b/.env").ok(), SECRET);
+    });
+}
+
+#[test]
 fn one_stays_hidden_under_a_new_name_and_a_file_that_takes_its_inode_does_not() {
     scenario(|world| {
         ["a/.env", "b/.env", "c/.env", "d/.env"].iter().for_each(|path| world.write(path, SECRET));

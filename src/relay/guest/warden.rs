@@ -4,7 +4,7 @@
 //! The kernel drops a mount when the host replaces the file below it, as many editors do to save
 //! one. So the warden watches each file's folder, and covers the file again at once.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{self, Read, Write};
@@ -24,7 +24,7 @@ use rustix::process::{chroot, fchdir};
 use rustix::thread::{LinkNameSpaceType, move_into_link_name_space};
 
 use super::bars::Bars;
-use crate::relay::protocol::{Mask, WardenReport};
+use crate::relay::protocol::{Mask, Masks, WardenReport};
 use crate::relay::wire::{self, BOX_FRAME_LIMIT, Inbox};
 
 /// A VM is not told of the host's changes, and can only look.
@@ -95,11 +95,8 @@ fn report(report: &WardenReport) -> io::Result<()> {
 }
 
 impl Warden {
-    fn set(&mut self, masks: Vec<Mask>) -> io::Result<()> {
-        let staying: HashSet<_> = masks.iter().map(|mask| (&mask.path, &mask.stand_in)).collect();
-        for old in self.masks.iter().filter(|old| !staying.contains(&(&old.path, &old.stand_in))) {
-            uncover(old, self.bars.as_deref())?;
-        }
+    fn set(&mut self, Masks { on: masks, off }: Masks) -> io::Result<()> {
+        off.iter().try_for_each(|mask| uncover(mask, self.bars.as_deref()))?;
         for mask in &masks {
             let watch = inotify::add_watch(&self.events, &mask.stand_in, WatchFlags::OPEN)?;
             self.stand_ins.insert(watch, mask.path.clone().into());

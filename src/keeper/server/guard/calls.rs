@@ -23,7 +23,8 @@ impl Serve for ListGuarded {
         let (keeper, project) = (keeper.clone(), keeper.project());
         let config = Config::load(&project.home)?.project(project.root());
         let list = move |lists: &mut super::Lists| {
-            let present = lists.secrets.all(project.state.mode, &config).filter(|it| it.2);
+            let present =
+                lists.secrets.all(project.state.mode, &config).filter(|it| it.2.is_some());
             let secrets = present.map(|(path, visibility, _)| (path.into(), visibility)).collect();
             Ok(Guarded { secrets, unreviewed: lists.review.unreviewed().collect() })
         };
@@ -48,6 +49,8 @@ impl Serve for SetVisibility {
         {
             bail!("config.toml hides {name}; remove it there");
         }
+        // The choice is about the file that is there now.
+        keeper.guard(Depth::Glance, None).await?;
         let chooser = keeper.clone();
         blocking(move || chooser.with_lists(|lists| lists.secrets.choose(&path, visibility)))
             .await?;

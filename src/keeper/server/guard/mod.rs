@@ -10,7 +10,7 @@ use std::sync::{Arc, Mutex};
 
 use color_eyre::eyre::{Result, WrapErr};
 
-use self::warden::{Warden, remedy};
+use self::warden::{Files, Warden, remedy};
 use super::caller::Caller;
 use super::live::LiveBox;
 use super::{Keeper, blocking};
@@ -60,7 +60,8 @@ pub enum Depth {
 
 struct Looked {
     found: Findings,
-    hidden: Vec<PathBuf>,
+    hidden: Files,
+    shared: Files,
     news: Vec<String>,
 }
 
@@ -89,15 +90,18 @@ impl Keeper {
         mut also_hidden: Vec<PathBuf>,
         caller: &Caller,
     ) -> Result<Vec<String>> {
-        let (project, Looked { found, hidden, news }) =
-            (self.project(), self.look(Depth::Whole).await?);
+        let (project, keeper) = (self.project(), self.clone());
+        let root = project.root().to_owned();
+        blocking(move || keeper.with_lists(|lists| lists.secrets.gather_strays(&root))).await?;
+        let Looked { found, hidden, shared, news } = self.look(Depth::Whole).await?;
         *lock(&self.guard.active_since) = None;
         let workspace = Dir::open(project.root())?;
         let hosts = found.sockets.iter().filter(|socket| is_listening(&workspace, socket));
         also_hidden.extend(hosts.map(|socket| project.workspace().join(socket)));
         *lock(&live.guard.also_hidden) = also_hidden;
-        self.hide(live, &hidden).await?;
+        self.hide(live, &hidden, &shared).await?;
         self.pass_on(&news, Some(caller));
+        let hidden: Vec<_> = hidden.into_iter().map(|(path, _)| path).collect();
         Ok(hidden.first().map(|_| format!("Hidden: {}", listed(&hidden))).into_iter().collect())
     }
 
@@ -141,12 +145,12 @@ impl Keeper {
             Some(live) => self.is_idle() && live.link.request(Task::ConfirmEmpty).await.is_ok(),
             None => self.state.borrow().status == Status::Stopped,
         };
-        let Looked { hidden, news, .. } = self.look(depth).await?;
+        let Looked { hidden, shared, news, .. } = self.look(depth).await?;
         if was_quiet && started() == started_before {
             *lock(&self.guard.active_since) = None;
         }
         if let Some(live) = &live {
-            self.hide(live, &hidden).await?;
+            self.hide(live, &hidden, &shared).await?;
         }
         self.pass_on(&news, caller);
         Ok(())
@@ -162,11 +166,14 @@ impl Keeper {
         }
     }
 
-    async fn hide(self: &Arc<Self>, live: &Arc<LiveBox>, secrets: &[PathBuf]) -> Result<()> {
-        let (workspace, mut paths) =
-            (self.project().workspace(), lock(&live.guard.also_hidden).clone());
-        paths.extend(secrets.iter().map(|path| workspace.join(path)));
-        self.cover(live, paths).await.wrap_err("cannot hide the project's secrets from the box")
+    async fn hide(
+        self: &Arc<Self>,
+        live: &Arc<LiveBox>,
+        hidden: &Files,
+        shared: &Files,
+    ) -> Result<()> {
+        let covered = self.cover(live, hidden, shared).await;
+        covered.wrap_err("cannot hide the project's secrets from the box")
     }
 
     async fn look(self: &Arc<Self>, depth: Depth) -> Result<Looked> {
@@ -187,16 +194,16 @@ impl Keeper {
                 let active_since = *lock(&keeper.guard.active_since);
                 let changed = review.update(&workspace, &found.run_by_host, active_since)?;
                 let mut new = secrets.update(root, &found, project.state.mode, &config)?;
-                let all = secrets.all(project.state.mode, &config);
-                let hidden =
-                    all.filter(|(_, seen, is_there)| *seen == Visibility::Hidden && *is_there);
-                let hidden: Vec<_> = hidden.map(|(path, ..)| path.to_owned()).collect();
-                new.retain(|path| hidden.contains(path));
+                let [hidden, shared] = [Visibility::Hidden, Visibility::Shared].map(|wanted| {
+                    let all = secrets.all(project.state.mode, &config).filter(|it| it.1 == wanted);
+                    all.filter_map(|(path, _, file)| Some((path.into(), file?))).collect::<Files>()
+                });
+                new.retain(|path| hidden.iter().any(|(hidden, _)| hidden == path));
                 if !new.is_empty() {
                     keeper.records_changed();
                 }
                 let news = news(&changed, &new).into_iter().chain(review.overflow()).collect();
-                Ok(Looked { news, found, hidden })
+                Ok(Looked { news, found, hidden, shared })
             })
         })
         .await

@@ -1,5 +1,6 @@
 //! The keeper's end of the warden, which covers files in a running box.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
@@ -13,11 +14,12 @@ use tokio::sync::mpsc;
 use crate::base::dir::Dir;
 use crate::base::lock;
 use crate::base::text::{command_line, printable, printable_lines};
+use crate::guard::FileId;
 use crate::keeper::server::channel::Channel;
 use crate::keeper::server::live::LiveBox;
 use crate::keeper::server::{Keeper, blocking};
 use crate::project::Project;
-use crate::relay::protocol::{GUEST_PROVIDED, Mask, WardenReport};
+use crate::relay::protocol::{GUEST_PROVIDED, Mask, Masks, WardenReport};
 use crate::relay::wire::BOX_FRAME_LIMIT;
 
 const TIME_TO_COVER: Duration = Duration::from_secs(120);
@@ -27,16 +29,27 @@ pub struct Warden {
     /// Why it ended comes last.
     replies: mpsc::Receiver<Result<(), String>>,
     covered: Vec<PathBuf>,
-    masks: Vec<Mask>,
+    masks: Masks,
+    /// The stand-ins that a hidden file may be under. One moves along when its folder is moved.
+    worn: BTreeMap<FileId, BTreeSet<String>>,
 }
 
+/// Files in the workspace, by their paths from its top.
+pub type Files = Vec<(PathBuf, FileId)>;
+
 impl Keeper {
-    /// Returns when exactly these paths in the box are covered. The first one starts the warden.
+    /// Returns when the box has what is `shared`, and covers on all else that it must not see. The
+    /// first cover starts the warden.
     pub(super) async fn cover(
         self: &Arc<Self>,
         live: &Arc<LiveBox>,
-        paths: Vec<PathBuf>,
+        hidden: &Files,
+        shared: &Files,
     ) -> Result<()> {
+        let project = self.project();
+        let in_box = |path: &Path| project.workspace().join(path);
+        let mut paths: Vec<_> = hidden.iter().map(|(path, _)| in_box(path)).collect();
+        paths.extend(lock(&live.guard.also_hidden).clone());
         let mut slot = live.guard.warden.lock().await;
         let warden = match &mut *slot {
             Some(warden) => warden,
@@ -44,9 +57,17 @@ impl Keeper {
             None => slot.insert(self.start_warden(live).await.wrap_err("cannot start the warden")?),
         };
         if warden.covered != paths {
-            let project = self.project();
-            warden.masks = paths.iter().map(|path| mask(&project, path)).collect::<Result<_>>()?;
+            warden.masks.on =
+                paths.iter().map(|path| mask(&project, path)).collect::<Result<_>>()?;
             warden.covered = paths;
+        }
+        warden.masks.off.clear();
+        for (path, file) in shared {
+            let off = |stand_in| Mask { path: in_box(path).into(), stand_in };
+            warden.masks.off.extend(warden.worn.remove(file).into_iter().flatten().map(off));
+        }
+        for ((_, file), mask) in hidden.iter().zip(&warden.masks.on) {
+            warden.worn.entry(*file).or_default().insert(mask.stand_in.clone());
         }
         let _ = warden.channel.send(&warden.masks, Vec::new()).await;
         match tokio::time::timeout(TIME_TO_COVER, warden.replies.recv()).await {
@@ -67,7 +88,8 @@ impl Keeper {
         let (child, channel) = (child.await?, Arc::new(Channel::new(ours, BOX_FRAME_LIMIT)?));
         let (reply, replies) = mpsc::channel(4);
         tokio::spawn(attend(self.clone(), live.clone(), child, channel.clone(), reply));
-        Ok(Warden { channel, replies, covered: Vec::new(), masks: Vec::new() })
+        let (covered, masks, worn) = Default::default();
+        Ok(Warden { channel, replies, covered, masks, worn })
     }
 }
 
