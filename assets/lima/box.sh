@@ -114,7 +114,7 @@ guard=$!
 nsenter --net=/run/netns/box unshare --ipc --pid --kill-child --root=$root --mount-proc \
   prlimit --nproc="$processes" \
   setpriv --reuid="$uid" --regid="$gid" --clear-groups --bounding-set=-all --no-new-privs \
-  --pdeathsig=KILL env -i /run/safedev/relay __relay /run/safedev/anchor \
+  --pdeathsig=KILL env -i /run/safedev/relay __relay --anchor=/run/safedev/anchor \
   <&3 >&4 3<&- 4>&- 9>&- &
 relay=$!
 echo "exec /proc/$$/root$root/run/safedev/relay __warden $relay $root vm" >/run/safedev-warden

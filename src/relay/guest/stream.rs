@@ -14,8 +14,8 @@ use crate::relay::files::raise_open_files;
 use crate::relay::mux;
 use crate::relay::wire::{BOX_FRAME_LIMIT, Inbox};
 
-/// Returns when the host has gone, whatever the relay is busy with. In a VM its argument is the
-/// anchor of its [`tether`].
+/// Returns when the host has gone, whatever the relay is busy with. In a VM, `--anchor=FOLDER`
+/// gives it a [`tether`].
 pub fn main() -> io::Result<()> {
     let input = io::stdin().as_fd().try_clone_to_owned()?;
     let output = io::stdout().as_fd().try_clone_to_owned()?;
@@ -30,8 +30,9 @@ pub fn main() -> io::Result<()> {
             .and_then(|()| privileges::drop_all())
             .map_err(|error| io::Error::other(format!("cannot give up being root: {error}")))?;
     }
-    if let Some(anchor) = std::env::args_os().nth(2) {
-        tether::tie_to(&anchor).map_err(|error| {
+    let argument = std::env::args().nth(2).unwrap_or_default();
+    if let Some(anchor) = argument.strip_prefix("--anchor=") {
+        tether::tie_to(anchor).map_err(|error| {
             io::Error::other(format!("the VM needs Linux 6.2 or later, with Landlock: {error}"))
         })?;
     }

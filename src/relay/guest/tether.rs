@@ -5,8 +5,6 @@
 //! is itself mounted on each of those places, below an anchor folder, and falls off with any of
 //! them. Landlock allows only what hangs from the anchor.
 
-use std::ffi::OsStr;
-
 use landlock::{
     ABI, Access, AccessFs, CompatLevel, Compatible, PathBeneath, PathFd, Ruleset, RulesetAttr,
     RulesetCreatedAttr,
@@ -15,7 +13,7 @@ use landlock::{
 /// The first that governs truncating a file, from Linux 6.2.
 const LANDLOCK: ABI = ABI::V3;
 
-pub fn tie_to(anchor: &OsStr) -> Result<(), Box<dyn std::error::Error>> {
+pub fn tie_to(anchor: &str) -> Result<(), Box<dyn std::error::Error>> {
     let everything = AccessFs::from_all(LANDLOCK);
     Ruleset::default()
         .set_compatibility(CompatLevel::HardRequirement)
